@@ -1,0 +1,1 @@
+"""From SymPy expressions to programs that the kernels run."""

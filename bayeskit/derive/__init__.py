@@ -1,0 +1,1 @@
+"""From a declaration to formulas and the steps that lead to them."""

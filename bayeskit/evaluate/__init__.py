@@ -1,0 +1,1 @@
+"""Numbers from models: binding values, choosing a route and integrating."""

@@ -1,0 +1,1 @@
+"""Compiled loops over programs. Nothing here knows SymPy."""

@@ -1,0 +1,1 @@
+"""LaTeX, Markdown and text from recorded steps."""

@@ -1,0 +1,1 @@
+"""Expressions: parsing, printing, special functions and time limits."""

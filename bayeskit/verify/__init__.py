@@ -1,0 +1,1 @@
+"""Checks on formulas, by routes other than the one that derived them."""
