@@ -1,0 +1,92 @@
+"""Limits on expressions, checked before SymPy is asked to do the work that they would cost."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from sympy import Add, Basic, Expr, Mul, Rational, log
+
+from bayeskit.errors import ModelError
+
+MAX_DIGITS = 4000
+MAX_ROOT_DIGITS = 400
+MAX_EXPONENT = 10**15
+MAX_FACTORIAL = 10**6
+MAX_TERMS = 20_000
+MAX_DEPTH = 60
+MAX_ARGUMENTS = 32
+
+_BITS_PER_DIGIT = 3.33
+_TOO_LARGE = f"a number would have more than {MAX_DIGITS:,} digits. Work with its logarithm."
+
+
+def _bits(number: Rational) -> int:
+    return max(abs(number.p), number.q).bit_length() - 1
+
+
+@lru_cache(maxsize=4096)
+def _extent(expr: Basic) -> tuple[int, int]:
+    """The size and the depth of the tree. Shorthands share branches, so each is measured only once."""
+    if expr.is_Rational:
+        if _bits(expr) > MAX_DIGITS * _BITS_PER_DIGIT:
+            raise ModelError(_TOO_LARGE)
+        return 1 + _bits(expr) // 64, 1
+    extents = [_extent(arg) for arg in expr.args]
+    return 1 + sum(size for size, _ in extents), 1 + max((depth for _, depth in extents), default=0)
+
+
+def check_size(parts: Iterable[Basic]) -> None:
+    """Refuse to join parts that are together too large or too deep."""
+    total = 0
+    for part in parts:
+        size, depth = _extent(part)
+        total += size
+        if total > MAX_TERMS:
+            raise ModelError(f"written out, the expression has more than {MAX_TERMS:,} terms.")
+        if depth > MAX_DEPTH:
+            raise ModelError(f"written out, the expression is nested more than {MAX_DEPTH} deep.")
+
+
+def check_literal(text: str) -> None:
+    """Refuse a numeral with too many digits."""
+    digits, _, exponent = text.lower().partition("e")
+    if len(exponent) > 6 or len(digits) + abs(int(exponent or 0)) > MAX_DIGITS:
+        raise ModelError(_TOO_LARGE)
+
+
+def check_argument(value: Basic) -> None:
+    """Refuse a constant so large that a function of it could not be evaluated."""
+    if isinstance(value, Expr) and value.is_number and not value.is_Atom:
+        size = abs(value.evalf(3))
+        if size.is_Float and size > Rational(10) ** MAX_DIGITS:
+            raise ModelError(_TOO_LARGE)
+
+
+def _coefficient(expr: Expr) -> Rational:
+    return max(abs(term.as_coeff_Mul(rational=True)[0]) for term in Add.make_args(expr))
+
+
+def check_power(base: Expr, exponent: Expr) -> None:
+    """Refuse a power that SymPy would multiply out into a huge number."""
+    check_argument(exponent)
+    scale = _coefficient(exponent)
+    if scale > MAX_EXPONENT:
+        raise ModelError(f"an exponent is above the limit of {MAX_EXPONENT:.0e}.")
+    for factor in Mul.make_args(base):
+        number, inner = factor.as_base_exp()
+        if number.is_Rational and _bits(number) * _coefficient(inner) * scale > MAX_DIGITS * _BITS_PER_DIGIT:
+            raise ModelError(_TOO_LARGE)
+        if (
+            number.is_Rational
+            and not exponent.is_integer
+            and _bits(number) > MAX_ROOT_DIGITS * _BITS_PER_DIGIT
+        ):
+            raise ModelError(f"a root is taken of a number with more than {MAX_ROOT_DIGITS} digits.")
+        for logarithm in inner.atoms(log) | exponent.atoms(log):
+            check_power(logarithm.args[0], _coefficient(inner) * scale)
+
+
+def check_exponential(exponent: Expr) -> None:
+    """SymPy turns ``exp(k*log(b))`` into ``b**k``, so the limit on powers holds for it too."""
+    for term in Add.make_args(exponent):
+        for logarithm in term.atoms(log):
+            check_power(logarithm.args[0], _coefficient(term))
