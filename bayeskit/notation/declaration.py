@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from sympy import Basic, Expr, Indexed, Symbol
+from sympy import Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, Symbol
 from sympy.logic.boolalg import Boolean
 
 if TYPE_CHECKING:
     from bayeskit.families import Law
+
+Reduction = Literal["sum", "mean", "min", "max"]
 
 
 class Range(NamedTuple):
@@ -45,10 +47,21 @@ class Condition:
 
     Symbols carry assumptions, under which SymPy would turn ``sigma > 0`` into ``True``. The relation is
     therefore written in plain real symbols of the same names.
+
+    Attributes
+    ----------
+    source
+        The statement that asks for it, as text.
+    subject
+        The name of the observed variable whose support this is, if it is one.
+    automatic
+        Whether it holds by itself when the statistics are computed from possible data.
     """
 
     relation: Boolean
-    reason: str = ""
+    source: str = ""
+    subject: str | None = None
+    automatic: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,7 @@ class Statistic:
     """A named reduction of ``term`` over the observations. The term may hold other statistics."""
 
     symbol: Symbol
-    reduction: Literal["sum", "mean", "min", "max"]
+    reduction: Reduction
     term: Expr
     range: Range
 
@@ -64,6 +77,13 @@ class Statistic:
     def name(self) -> str:
         """The keyword under which it can be passed."""
         return self.symbol.name
+
+    @classmethod
+    def of(cls, name: str, reduction: Reduction, term: Expr, over: Range) -> Statistic:
+        """The statistic, with a symbol that carries what is known of the term."""
+        facts = ["positive", "nonnegative"] + ["integer"] * (reduction != "mean")
+        known = {fact: True for fact in facts if getattr(term, f"is_{fact}")}
+        return cls(Symbol(name, real=True, **known), reduction, term, over)
 
 
 @dataclass(frozen=True)
@@ -84,6 +104,8 @@ class Declaration:
         The constants and shorthands, for use in events, losses and estimators.
     statistics
         The statistics that the user named.
+    rows
+        The vectors of which there is one for each observation, such as ``X[i]``, with their range.
     """
 
     unknowns: tuple[Variable, ...]
@@ -93,6 +115,7 @@ class Declaration:
     definitions: tuple[tuple[str, Basic], ...] = ()
     statistics: tuple[Statistic, ...] = ()
     ranges: tuple[Range, ...] = ()
+    rows: tuple[tuple[str, Range], ...] = ()
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -107,5 +130,21 @@ class Declaration:
 
 
 def name_of(symbol: Basic) -> str:
-    """The name of ``x`` or of ``x[i]``."""
+    """The name of ``x``, of ``x[i]``, or of the vector with the components ``x_1, x_2, ...``."""
+    if isinstance(symbol, ImmutableMatrix):
+        return name_of(symbol[0]).rpartition("_")[0]
     return str(symbol.base.label.name if isinstance(symbol, Indexed) else symbol.name)
+
+
+def leaves(*expressions: Basic) -> set[Expr]:
+    """The symbols, matrix symbols and ``x[i]`` that the expressions hold, without indices and sizes."""
+    free = {symbol for expr in expressions for symbol in expr.free_symbols}
+    indexed = {x for expr in expressions for x in expr.atoms(Indexed)}
+    parts = {part for x in indexed for part in (x.base.label, *x.indices)}
+    return indexed | {symbol for symbol in free - parts if isinstance(symbol, Symbol | MatrixSymbol)}
+
+
+def plain(expr: Basic) -> Basic:
+    """The expression in symbols that are real and nothing more. Indices stay integers."""
+    indices = {index for x in expr.atoms(Indexed) for index in x.indices}
+    return expr.xreplace({s: Symbol(s.name, real=True) for s in expr.atoms(Symbol) - indices})
