@@ -1,0 +1,254 @@
+"""What every law can be asked, and the registry that each one joins by being declared."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self
+
+from numpy.random import Generator
+from numpy.typing import NDArray
+from sympy import And, Basic, Eq, Expr, Max, Min, Piecewise, S, Symbol, ceiling, exp, floor, log, oo
+
+from bayeskit.symbolic.declaration import Declaration
+from bayeskit.symbolic.domains import as_scalar, in_order, is_whole
+from bayeskit.symbolic.measure import Measure
+
+#: Every law that a model can name.
+LAWS: dict[str, type["Law"]] = {}
+
+Size = tuple[int, ...]
+Array = NDArray[Any]
+#: Gives an expression's numbers, as an array that broadcasts to the size drawn.
+Numbers = Callable[[Any], Any]
+
+
+class Law(Declaration):
+    """A probability law. A subclass is registered under its name unless it says ``abstract=True``."""
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        super().__init_subclass__()
+        if not abstract:
+            LAWS[cls.__name__] = cls
+
+    @property
+    def normalised(self) -> bool:
+        """Whether the law is known to total one as it stands."""
+        return True
+
+    def bind(self, variable: Expr) -> Self:
+        """This law as the law of ``variable``. Only formulas typed by the user need to be told."""
+        return self
+
+    def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array | None:
+        """Random values, or None if the law has no sampler of its own."""
+        return None
+
+
+def _guarded(method: Callable[..., Any], below: Expr, above: Expr) -> Callable[..., Any]:
+    """Extend a formula that holds on the support to any number."""
+
+    @wraps(method)
+    def guarded(self: "Scalar", x: Any) -> Expr | None:
+        x = as_scalar(x)
+        if not x.is_number:
+            return method(self, x)
+        if self.lattice and x.is_finite and not x.is_integer:
+            if below == above:
+                return below
+            x = floor(x)
+        # A cdf is settled at the ends too, where its formula may be 0/0.
+        at_ends = below != above
+        if x is -oo or (x < self.lower) is S.true or (at_ends and x == self.lower and self.continuous):
+            return below
+        if x is oo or (x > self.upper) is S.true or (at_ends and x == self.upper):
+            return above
+        return method(self, x)
+
+    return guarded
+
+
+def _exact_argument(method: Callable[..., Any]) -> Callable[..., Any]:
+    return wraps(method)(lambda self, value: method(self, as_scalar(value)))
+
+
+class Scalar(Law, abstract=True):
+    """The law of one real variable.
+
+    Each method gives a SymPy expression, or None where there is no closed form. A moment is ``oo`` where it is
+    infinite and ``nan`` where it is undefined. At a symbol, ``log_pdf``, ``cdf`` and ``sf`` give the formula that
+    holds on the support; at a number they are right everywhere.
+    """
+
+    #: The two ends of the support.
+    support: Any = (-oo, oo)
+    #: Whether the values are the integers of the support.
+    lattice: Any = False
+    #: Whether no single value carries mass.
+    continuous: Any = True
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        super().__init_subclass__(abstract)
+        for name, outside in {"log_pdf": (-oo, -oo), "cdf": (S.Zero, S.One), "sf": (S.One, S.Zero)}.items():
+            if name in vars(cls):
+                setattr(cls, name, _guarded(vars(cls)[name], *outside))
+        for name in ("quantile", "upper_quantile", "mgf"):
+            if name in vars(cls):
+                setattr(cls, name, _exact_argument(vars(cls)[name]))
+
+    @property
+    def lower(self) -> Expr:
+        """The lower end of the support."""
+        return S(self.support[0])
+
+    @property
+    def upper(self) -> Expr:
+        """The upper end of the support."""
+        return S(self.support[1])
+
+    def contains(self, x: Expr) -> Basic:
+        """The condition that x lies in the support, ends included."""
+        ends = (self.lower is -oo or x >= self.lower, self.upper is oo or x <= self.upper)
+        return And(*ends, is_whole(x) if self.lattice else True)
+
+    def measure(self, x: Symbol) -> Measure:
+        """The law as formulas in x."""
+        return Measure(x, self.log_pdf(x), self.lower, self.upper, self.lattice)
+
+    def log_pdf(self, x: Expr) -> Expr:
+        """The log of the density, or of the mass."""
+        raise NotImplementedError
+
+    def pdf(self, x: Any) -> Expr:
+        """The density or mass, which is zero outside the support."""
+        x = as_scalar(x)
+        return Piecewise((exp(self.log_pdf(x)), self.contains(x)), (0, True))
+
+    def mean(self) -> Expr | None:
+        """The expected value."""
+        return None
+
+    def var(self) -> Expr | None:
+        """The variance."""
+        return None
+
+    def mode(self) -> Expr | None:
+        """The most probable value: of several, the smallest."""
+        return None
+
+    def median(self) -> Expr | None:
+        """The quantile at one half."""
+        return self.quantile(S.Half)
+
+    def cdf(self, x: Expr) -> Expr | None:
+        """P(X <= x)."""
+        return None
+
+    def sf(self, x: Expr) -> Expr | None:
+        """P(X > x)."""
+        return None
+
+    def quantile(self, q: Expr) -> Expr | None:
+        """The smallest x whose cdf reaches q."""
+        return None
+
+    def upper_quantile(self, q: Expr) -> Expr | None:
+        """The smallest x with at most q of the mass above it."""
+        return None
+
+    def mgf(self, t: Expr) -> Expr | None:
+        """E[exp(t X)], which is ``oo`` where the integral diverges."""
+        return None
+
+    def cdf_anywhere(self, x: Expr) -> Expr | None:
+        """P(X <= x) for a symbol x that may lie outside the support."""
+        return self._anywhere(self.cdf, x, S.Zero, S.One)
+
+    def sf_anywhere(self, x: Expr) -> Expr | None:
+        """P(X > x) for a symbol x that may lie outside the support."""
+        return self._anywhere(self.sf, x, S.One, S.Zero)
+
+    def _anywhere(
+        self, area: Callable[[Expr], Expr | None], x: Expr, below: Expr, above: Expr
+    ) -> Expr | None:
+        inside = area(floor(x) if self.lattice else x)
+        if inside is None:
+            return None
+        before = self.lower is not -oo and (x <= self.lower if self.continuous else x < self.lower)
+        return Piecewise((below, before), (above, self.upper is not oo and x >= self.upper), (inside, True))
+
+    def clip(self, lo: Expr, hi: Expr) -> tuple[Expr, Expr]:
+        """The ends of the part of the support that lies from lo to hi."""
+        if self.lattice:
+            lo, hi = ceiling(lo), floor(hi)
+        return Max(lo, self.lower), Min(hi, self.upper)
+
+    def mass_anywhere(self, lo: Expr, hi: Expr) -> Expr | None:
+        """P(lo <= X <= hi), for any limits."""
+        lo, hi = self.clip(lo, hi)
+        overlaps = in_order(lo, hi, may_meet=not self.continuous)
+        mass = S.Zero if overlaps is S.false else self.mass_between(lo, hi)
+        return None if mass is None else Piecewise((mass, overlaps), (0, True))
+
+    def mass_between(self, lo: Expr, hi: Expr) -> Expr | None:
+        """P(lo <= X <= hi), for limits in the support."""
+        before = lo - 1 if self.lattice else lo
+        if lo == self.lower:
+            return S.One if hi == self.upper else self.cdf(hi)
+        if hi == self.upper:
+            return self.sf(before)
+        low, high = self.cdf(before), self.cdf(hi)
+        if low is None or high is None:
+            return None
+        # Far in the upper tail both cdfs round to one; the areas above do not.
+        return self.sf(before) - self.sf(hi) if low.is_number and low.evalf(5) > 0.5 else high - low
+
+
+class Family(Scalar, abstract=True):
+    """A named family, which a posterior may be recognised as."""
+
+    def size_biased(self) -> "Family | None":
+        """The law with density ``x f(x) / mean``, if it is a family. It gives the moments after truncation."""
+        return None
+
+    def truncated_mean(self, lo: Expr, hi: Expr) -> Expr | None:
+        """E[X | lo <= X <= hi]."""
+        biased = self.size_biased()
+        return (
+            None if biased is None else self.mean() * biased.mass_between(lo, hi) / self.mass_between(lo, hi)
+        )
+
+    def truncated_var(self, lo: Expr, hi: Expr) -> Expr | None:
+        """Var[X | lo <= X <= hi]."""
+        biased, mean = self.size_biased(), self.truncated_mean(lo, hi)
+        biased_mean = None if biased is None else biased.truncated_mean(lo, hi)
+        return None if mean is None or biased_mean is None else mean * (biased_mean - mean)
+
+    def truncated_mode(self, lo: Expr, hi: Expr) -> Expr | None:
+        """The mode from lo to hi. A family whose density can be flat, or have a dip, must override this."""
+        mode = self.mode()
+        return None if mode is None else Max(lo, Min(hi, mode))
+
+    def truncated_mgf(self, t: Expr, lo: Expr, hi: Expr) -> Expr | None:
+        """E[exp(t X) | lo <= X <= hi]."""
+        return None
+
+
+class Continuous(Family, abstract=True):
+    """A family with a density on an interval."""
+
+
+class Discrete(Family, abstract=True):
+    """A family with a mass on a run of integers."""
+
+    lattice = True
+    continuous = False
+
+
+def xlogy(x: Expr, y: Expr) -> Expr:
+    """``x * log(y)``, which is zero at x = 0 even if y is the number 0."""
+    return Piecewise((0, Eq(x, 0)), (-oo, True)) if y == 0 else x * log(y)
+
+
+def families() -> list[type[Family]]:
+    """Every scalar family, the simplest first."""
+    found = [law for law in LAWS.values() if issubclass(law, Family)]
+    return sorted(found, key=lambda family: (len(family.parameters), family.__name__))

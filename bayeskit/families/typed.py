@@ -1,0 +1,157 @@
+"""Laws typed as a formula in the variable that they describe."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from sympy import Abs, Add, Basic, Dummy, Expr, Indexed, Mul, Piecewise, S, Symbol, log, oo
+
+from bayeskit.errors import ModelError
+from bayeskit.families.law import Scalar
+from bayeskit.symbolic.declaration import name_of
+from bayeskit.symbolic.domains import Condition, Limit, in_order, is_whole
+from bayeskit.symbolic.functions import beta, binomial, factorial, gamma, loggamma
+from bayeskit.symbolic.measure import Measure
+
+
+class Typed(Scalar, abstract=True):
+    """A formula between two limits. Its variable is the one on the left of the ``~``: see :meth:`bind`."""
+
+    formula: Limit
+    lo: Limit = -oo
+    hi: Limit = oo
+
+    variable: Expr | None = None
+
+    @property
+    def support(self) -> tuple[Expr, Expr]:
+        return self.lo, self.hi
+
+    @property
+    def normalised(self) -> bool:
+        return False
+
+    def constraints(self) -> tuple[Condition, ...]:
+        return (self.require(in_order(self.lo, self.hi, self.lattice), "hi", f"above lo, {self.lo}"),)
+
+    def bind(self, variable: Expr) -> Self:
+        """The formula as a law of ``variable``, which stands for whatever in it has the same name."""
+        name = name_of(variable if self.variable is None else self.variable)
+        namesakes = {each: variable for each in self.formula.atoms(Symbol, Indexed) if name_of(each) == name}
+        bound = type(self)(self.formula.xreplace(namesakes), self.lo, self.hi)
+        vars(bound)["variable"] = variable
+        return bound
+
+    def map(self, change: Callable[[Any], Any]) -> Self:
+        if self.variable is None:
+            return super().map(change)
+        hidden = Dummy(real=True)
+        formula = change(self.formula.xreplace({self.variable: hidden})).xreplace({hidden: self.variable})
+        return type(self)(formula, change(self.lo), change(self.hi)).bind(self.variable)
+
+    @property
+    def free_symbols(self) -> set[Basic]:
+        hidden = Dummy()
+        formula = self.formula if self.variable is None else self.formula.xreplace({self.variable: hidden})
+        return (formula.free_symbols | self.lo.free_symbols | self.hi.free_symbols) - {hidden}
+
+    def measure(self, x: Symbol) -> Measure:
+        return Scalar.measure(self.bind(x), x)
+
+    def log_pdf(self, x: Expr) -> Expr:
+        if self.variable is not None:
+            return self._log_formula().xreplace({self.variable: x})
+        if name_of(x) is None:
+            raise ModelError(f"{self} does not know its variable. Put it in a Model, or call bind(variable).")
+        return self.bind(x).log_pdf(x)
+
+    def _log_formula(self) -> Expr:
+        return log_of(self.formula, self._is_nonnegative)
+
+    def _is_nonnegative(self, factor: Expr) -> bool:
+        """Whether a factor is seen to be nonnegative all over the support."""
+        if factor.is_nonnegative or not factor.has(self.variable):
+            return bool(factor.is_nonnegative)
+        t = Dummy(positive=True)
+        if self.lo is -oo and self.hi is oo:
+            return bool(factor.xreplace({self.variable: Dummy(real=True)}).is_nonnegative)
+        inside = (
+            self.hi - t
+            if self.lo is -oo
+            else self.lo + t
+            if self.hi is oo
+            else (self.lo + self.hi * t) / (1 + t)
+        )
+        return bool(factor.xreplace({self.variable: inside}).together().is_nonnegative)
+
+
+def log_of(product: Expr, is_nonnegative: Callable[[Expr], bool | None] = lambda f: f.is_nonnegative) -> Expr:
+    """The log of a density, as a sum with a term for each factor.
+
+    Factors of unknown sign stay under one log, so that a negative density is not quietly made positive.
+    """
+    if product == 0:
+        return -oo
+    terms, doubtful = [], []
+    for factor in Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if base is S.Exp1:
+            terms.append(power)
+        elif isinstance(base, gamma | factorial):
+            terms.append(power * loggamma(base.args[0] + int(isinstance(base, factorial))))
+        elif isinstance(factor, Piecewise) and all(is_nonnegative(piece) for piece, _ in factor.args):
+            terms.append(Piecewise(*((log_of(piece, is_nonnegative), where) for piece, where in factor.args)))
+        elif isinstance(base, beta | binomial) or is_nonnegative(base) or not power.is_Integer:
+            terms.append(power * (log_of(base, is_nonnegative) if base.is_Mul else log(base)))
+        elif power.is_even:
+            terms.append(power * log(Abs(base)))
+        else:
+            doubtful.append(factor)
+    rest = Mul(*doubtful)
+    return Add(*terms, -log(1 / rest) if rest.is_Pow and rest.exp.is_negative else log(rest))
+
+
+class Density(Typed):
+    """A density typed as a formula. As a prior it may lack its constant.
+
+    Examples
+    --------
+    >>> from sympy import Symbol, exp, oo
+    >>> x = Symbol("x", real=True)
+    >>> Density(x * exp(-x), 0, oo).log_pdf(x)
+    -x + log(x)
+    """
+
+
+class LogDensity(Typed):
+    """The log of a density, typed as a formula.
+
+    Examples
+    --------
+    >>> from sympy import Symbol
+    >>> x = Symbol("x", real=True)
+    >>> LogDensity(-(x**4)).bind(x).log_pdf(2)
+    -16
+    """
+
+    def _log_formula(self) -> Expr:
+        return self.formula
+
+
+class Mass(Typed):
+    """A mass on the integers from lo to hi, typed as a formula.
+
+    Examples
+    --------
+    >>> from sympy import Symbol
+    >>> k = Symbol("k", integer=True)
+    >>> Mass(1 / k, 1, 100).log_pdf(k)
+    -log(k)
+    """
+
+    lattice = True
+    continuous = False
+
+    def constraints(self) -> tuple[Condition, ...]:
+        finite = [name for name in ("lo", "hi") if self.arguments[name] not in (-oo, oo)]
+        whole = (self.require(is_whole(self.arguments[name]), name, "a whole number") for name in finite)
+        return (*super().constraints(), *whole)
