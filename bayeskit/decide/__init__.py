@@ -1,0 +1,3 @@
+"""Deciding between declared hypotheses or classes."""
+
+__all__: list[str] = []

@@ -1,0 +1,116 @@
+"""What a decision costs, and how probable each class is beforehand."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sympy import Expr, ImmutableMatrix, Integer
+
+from bayeskit.errors import DataError, ModelError
+from bayeskit.symbolic.parse import parse_expression
+
+HYPOTHESES = ("H0", "H1")
+_OUTCOMES = {"correct_rejection": (0, 0), "false_alarm": (0, 1), "miss": (1, 0), "hit": (1, 1)}
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Costs:
+    """The cost of each decision under each truth. Unless stated, an error costs 1 and a right decision 0.
+
+    Parameters
+    ----------
+    table : mapping, optional
+        ``{(true, decided): cost}``. For a test, the labels are ``"H0"`` and ``"H1"``, or 0 and 1.
+    miss, false_alarm, hit, correct_rejection : number or text, optional
+        The same for a test, by name. A miss decides for H0 when H1 is true. In a classifier of two classes,
+        the second stands for H1.
+
+    Examples
+    --------
+    >>> Costs(miss=5).matrix(["H0", "H1"]).tolist()
+    [[0, 1], [5, 0]]
+    >>> Costs({("ill", "well"): "c"}).matrix(["ill", "well"]).tolist()
+    [[0, c], [1, 0]]
+    """
+
+    table: tuple[tuple[tuple[Hashable, Hashable], Expr], ...]
+    outcomes: tuple[tuple[str, Expr], ...]
+
+    def __init__(
+        self, table: Mapping[tuple[Hashable, Hashable], Any] | None = None, /, **outcomes: Any
+    ) -> None:
+        for name in outcomes:
+            if name not in _OUTCOMES:
+                raise ModelError(f"Costs has no {name}. The outcomes are {', '.join(_OUTCOMES)}.")
+        if table is not None and outcomes:
+            raise ModelError("give Costs either a table or named outcomes such as miss=, not both.")
+        table = {} if table is None else table
+        if not isinstance(table, Mapping) or not all(isinstance(k, tuple) and len(k) == 2 for k in table):
+            raise ModelError(
+                "books index costs both ways round, so write Costs({(true, decided): cost, ...})."
+            )
+        object.__setattr__(self, "table", tuple((pair, _amount(cost)) for pair, cost in table.items()))
+        object.__setattr__(self, "outcomes", tuple((name, _amount(cost)) for name, cost in outcomes.items()))
+
+    def __repr__(self) -> str:
+        if self.table:
+            return f"Costs({dict(self.table)})"
+        return f"Costs({', '.join(f'{name}={cost}' for name, cost in self.outcomes)})"
+
+    def matrix(self, labels: Sequence[Hashable]) -> ImmutableMatrix:
+        """The costs with a row for each true class and a column for each decision."""
+        if self.outcomes and len(labels) != 2:
+            raise ModelError("miss and false_alarm need two classes. Write Costs({(true, decided): cost}).")
+        stated = {_OUTCOMES[name]: cost for name, cost in self.outcomes}
+        stated |= {
+            (position(true, labels), position(said, labels)): cost for (true, said), cost in self.table
+        }
+        return ImmutableMatrix(
+            len(labels), len(labels), lambda j, k: stated.get((j, k), Integer(int(j != k)))
+        )
+
+
+def _amount(source: Any) -> Expr:
+    amount = parse_expression(source)
+    if not isinstance(amount, Expr) or (amount.is_number and not amount.is_real):
+        raise ModelError(f"a cost or a prior must be a finite number or a formula, not {source!r}.")
+    return amount
+
+
+def position(label: Hashable, labels: Sequence[Hashable]) -> int:
+    """Where a class stands in the list."""
+    if label in labels:
+        return labels.index(label)
+    if tuple(labels) == HYPOTHESES and label in (0, 1):
+        return (0, 1).index(label)
+    raise ModelError(f"there is no class {label!r}. The classes are {', '.join(map(repr, labels))}.")
+
+
+def _in_order(priors: Any, labels: Sequence[Hashable]) -> list[Any]:
+    if isinstance(priors, Mapping):
+        by_position = {position(label, labels): prior for label, prior in priors.items()}
+        priors = [by_position[k] for k in sorted(by_position)]
+    if isinstance(priors, str) or not np.iterable(priors) or len(priors) != len(labels):
+        raise ModelError(f"give one prior probability for each of {', '.join(map(repr, labels))}.")
+    return list(priors)
+
+
+def checked_priors(priors: Any, labels: Sequence[Hashable]) -> NDArray[np.float64]:
+    """Numeric priors as an array with the classes on its first axis."""
+    numbers = np.array(_in_order(priors, labels), dtype=float)
+    if not ((numbers >= 0).all() and np.allclose(numbers.sum(axis=0), 1, rtol=0, atol=1e-6)):
+        raise DataError(f"the priors {numbers.tolist()} must be probabilities that total one.")
+    return numbers / numbers.sum(axis=0)
+
+
+def prior_formulas(priors: Any, labels: Sequence[Hashable]) -> tuple[Expr, ...]:
+    """Priors given as numbers or text, in the order of the labels. ``None`` makes them equal."""
+    if priors is None:
+        return (Integer(1) / len(labels),) * len(labels)
+    formulas = tuple(map(_amount, _in_order(priors, labels)))
+    if not all(prior.is_number for prior in formulas):
+        return formulas
+    checked_priors(formulas, labels)
+    return tuple(prior / sum(formulas) for prior in formulas)

@@ -1,0 +1,204 @@
+"""The upper tail of a sum of independent terms, from its exponentially tilted characteristic function.
+
+With ``K`` the cumulant function and ``φ`` the characteristic function of the law tilted by ``θ > 0``,
+
+    P(S > t) = exp(K(θ) - θt) / 2π ∫ φ(ω) exp(-iωt) / (θ + iω) dω.
+
+The tilt moves the bulk of the law to ``t``, so a tail of 1e-12 is as accurate as the centre. The integral is
+a trapezoid sum, whose spacing Chernoff's bound sets. Atoms would make it converge slowly or not at all, so
+the part of the sum in which every term is an atom is listed exactly and taken out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeskit.decide.atoms import Array, Atoms
+from bayeskit.decide.terms import Term
+from bayeskit.errors import ConvergenceError
+
+_TILTS = 2.0 ** np.arange(-40, 46, 0.25)
+_SPARED = 4  # nats of cancellation accepted in return for a shorter window
+_ALIASING = 34  # nats by which the images of the tail must lie below Chernoff's bound
+_MOST_FREQUENCIES = 1 << 18
+_TAYLOR_TERMS = 20
+
+
+class Estimate(NamedTuple):
+    """A probability and a bound on its error."""
+
+    value: float
+    error: float
+
+
+class Window(NamedTuple):
+    """A tilt, by its position in the table, and the period of the trapezoid sum."""
+
+    tilt: int
+    period: float
+
+
+@dataclass(frozen=True, eq=False)
+class UpperTail:
+    """P(S > t and S is finite), where S adds ``count`` independent copies of each term."""
+
+    terms: tuple[tuple[Term, int], ...]
+    _spectra: dict[tuple[Window, int], Array] = field(default_factory=dict, repr=False)
+    _atoms: dict[int, Atoms | None] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def size(self) -> float:
+        """A typical magnitude of the sum, were nothing to cancel."""
+        return sum(count * term.size for term, count in self.terms) or 1.0
+
+    @cached_property
+    def greatest(self) -> float:
+        """The top of the support."""
+        return sum(count * top for (_, count), top in zip(self.terms, self._tops, strict=True))
+
+    def log_bound(self, t: float) -> float:
+        """The log of Chernoff's bound."""
+        return float((self._cumulants - self._tilts * t).min()) if t < self.greatest else -np.inf
+
+    def beyond(self, log_probability: float) -> float:
+        """A level whose tail is smaller than a given one."""
+        return min(float(((self._cumulants - log_probability) / self._tilts).min()), self.greatest)
+
+    def window(self, t: float) -> Window:
+        """The shortest window that serves for a level."""
+        exponents = self._cumulants - self._tilts * t
+        least = exponents.min()
+        usable = np.flatnonzero(exponents <= least + _SPARED)
+        # The images are exp(±θL) P(S > t ± L). Below, P is at most one. Above, a steeper tilt bounds it.
+        steeper = self._tilts - self._tilts[usable, None]
+        excess = exponents - least + _ALIASING
+        upward = np.divide(excess, steeper, out=np.full(steeper.shape, np.inf), where=steeper > 0).min(axis=1)
+        periods = np.maximum((_ALIASING - least) / self._tilts[usable], np.minimum(upward, self.greatest - t))
+        return Window(int(usable[periods.argmin()]), float(2 ** np.ceil(np.log2(periods.min()))))
+
+    def estimates(self, t: float) -> Iterator[Estimate]:
+        """Ever finer estimates of the tail."""
+        if self.log_bound(t) < -740:
+            yield Estimate(0.0, 0.0)
+            return
+        window = self.window(t)
+        tilt = self._tilts[window.tilt]
+        log_scale = self._cumulants[window.tilt] - tilt * t
+        atoms = self._listed(window.tilt)
+        listed = 0.0 if atoms is None else atoms.tilted(-tilt, -self._cumulants[window.tilt]).above(t)
+        drift = sum(count * (term.defect + 1e-16) for term, count in self.terms)
+        if not any(len(term.panels) for term, _ in self.terms):
+            yield Estimate(listed, drift * listed + np.exp(log_scale - 40))
+            return
+        # Start high enough to see the spectrum revive, as it does where a term is nearly confined to a lattice.
+        finest = min(term.size for term, _ in self.terms if term.size)
+        count = 1 << (14 if atoms is None else int(np.clip(np.log2(4 * window.period / finest), 9, 12)))
+        while count <= _MOST_FREQUENCIES:
+            value, error = self._inverted(window, count, t)
+            value = listed + value * np.exp(log_scale)
+            yield Estimate(value, (error + 1e-15) * np.exp(log_scale) + drift * abs(value))
+            count *= 4 if count < _MOST_FREQUENCIES // 4 else 2
+
+    @cached_property
+    def _tilts(self) -> Array:
+        return _TILTS / self.size
+
+    @cached_property
+    def _tops(self) -> list[float]:
+        return [float(np.append(term.ends, term.points[0]).max(initial=-np.inf)) for term, _ in self.terms]
+
+    @cached_property
+    def _each_cumulant(self) -> list[Array]:
+        from scipy.special import logsumexp
+
+        with np.errstate(over="ignore"):
+            exponents = (term.points[1] + np.outer(self._tilts, term.points[0]) for term, _ in self.terms)
+            return [logsumexp(each.clip(max=1e280), axis=1) for each in exponents]
+
+    @cached_property
+    def _cumulants(self) -> Array:
+        return sum(count * own for (_, count), own in zip(self.terms, self._each_cumulant, strict=True))
+
+    def _tilted_atoms(self, tilt: int) -> list[Atoms]:
+        pairs = zip(self.terms, self._each_cumulant, strict=True)
+        return [term.atoms.tilted(self._tilts[tilt], own[tilt]) for (term, _), own in pairs]
+
+    def _listed(self, tilt: int) -> Atoms | None:
+        """The tilted atoms of the sum, or None if they are so many that they pass for a density."""
+        if tilt not in self._atoms:
+            self._atoms[tilt] = self._list(self._tilted_atoms(tilt))
+        return self._atoms[tilt]
+
+    def _list(self, atoms: list[Atoms]) -> Atoms | None:
+        counts, tolerance = [count for _, count in self.terms], 1e-12 * self.size
+        if np.prod([np.exp(own.log_masses).sum() ** n for own, n in zip(atoms, counts, strict=True)]) < 1e-18:
+            return Atoms(np.empty(0), np.empty(0))
+        try:
+            sums = (own.repeated(count, tolerance) for own, count in zip(atoms, counts, strict=True))
+            return reduce(lambda total, own: total.plus(own, tolerance), sums)
+        except ConvergenceError:
+            if not any(len(term.panels) for term, _ in self.terms):
+                raise
+            return None
+
+    def _inverted(self, window: Window, count: int, t: float) -> Estimate:
+        if (window, count) not in self._spectra:
+            if len(self._spectra) > 16:
+                self._spectra.clear()
+            self._spectra[window, count] = self._spectrum(window, count)
+        frequencies = 2 * np.pi / window.period * np.arange(count)
+        integrand = self._spectra[window, count] * np.exp(-1j * frequencies * t)
+        addends = 2 / window.period * (integrand / (self._tilts[window.tilt] + 1j * frequencies)).real
+        addends[0] /= 2
+        sums = np.array([addends[: count >> k] @ _filter(count >> k) for k in range(4, -1, -1)])
+        # Where the level sits exactly on a kink of the tail, the error is a series in 1/count: extrapolate.
+        once = 2 * sums[1:] - sums[:-1]
+        twice = (4 * once[1:] - once[:-1]) / 3
+        return min((_settled(each[-3:]) for each in (sums, once, twice)), key=lambda estimate: estimate.error)
+
+    def _spectrum(self, window: Window, count: int) -> Array:
+        """The tilted characteristic function at multiples of 2π/period, less that of the listed atoms."""
+        tilt, listed = self._tilts[window.tilt], self._listed(window.tilt)
+        step = 12 / np.hypot(tilt, 2 * np.pi * count / window.period)
+        whole, atomic = np.ones(count, complex), np.full(count, complex(bool(listed)))
+        for (term, copies), own, atoms in zip(
+            self.terms, self._each_cumulant, self._tilted_atoms(window.tilt), strict=True
+        ):
+            reach = term.cloud[1].max(axis=1) + tilt * term.ends.max(axis=1) - own[window.tilt]
+            g, log_weights = term.refined(reach > -45 - np.log(copies), step).cloud
+            weights = np.exp(log_weights + tilt * g - own[window.tilt])
+            of_atoms = _transform(atoms.values / window.period, np.exp(atoms.log_masses), count)
+            of_term = of_atoms + _transform(g.ravel() / window.period, weights.ravel(), count)
+            if not abs(of_term[0] - 1) * copies < 1:
+                raise ConvergenceError("the threshold lies too near the end of the log ratio's range.")
+            whole *= of_term**copies
+            atomic *= of_atoms**copies if listed else 0
+        return whole - atomic
+
+
+def _transform(turns: Array, weights: Array, count: int) -> Array:
+    """``Σ weights · exp(2πi k turns)`` for each k below ``count``: FFTs, and a series in the offset from the grid."""
+    total = np.zeros(count, complex)
+    if not len(turns):
+        return total
+    places = turns * (2 * count)
+    nearest = places.round()
+    cells, offsets = (nearest % (2 * count)).astype(np.intp), places - nearest
+    factor, angles = np.ones(count, complex), 1j * np.pi / count * np.arange(count)
+    for order in range(1, _TAYLOR_TERMS + 1):
+        total += factor * np.fft.rfft(np.bincount(cells, weights, 2 * count))[:count].conj()
+        weights, factor = weights * offsets, factor * angles / order
+    return total
+
+
+def _filter(count: int) -> Array:
+    """Tapers the spectrum, so that a singular point of the law disturbs only its neighbourhood."""
+    return np.exp(-36 * np.square(np.square(np.square(np.arange(count) / count))))
+
+
+def _settled(sums: Array) -> Estimate:
+    """The last of three refinements. Two that agree by accident are not trusted."""
+    return Estimate(float(sums[2]), float(max(abs(sums[2] - sums[1]), abs(sums[1] - sums[0]) / 30)))

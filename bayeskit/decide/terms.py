@@ -1,0 +1,314 @@
+"""The law of g(X) for one scalar observation X, as atoms and as panels on which g is smooth and monotone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
+
+from bayeskit.decide.atoms import Atoms
+from bayeskit.errors import ConvergenceError
+
+Array = NDArray[np.float64]
+Function = Callable[[Array], Array]
+
+_NODES, _WEIGHTS = legendre.leggauss(16)
+# Extrapolates from the nodes to both ends of a panel: a kink anywhere inside spoils the match there.
+_TO_ENDS = (legendre.legvander([-1, 1], 15) @ np.linalg.inv(legendre.legvander(_NODES, 15))).T
+_OUTWARD = 4.0 ** np.arange(250)
+_LOG_RANGE = 8  # how far the log-density may vary over one panel
+_MOST_NODES = 6_000_000
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A density on an interval or a mass on its integers, and a function of the variable.
+
+    Attributes
+    ----------
+    landmarks
+        Points at which either formula may have a kink, a jump or a narrow peak.
+    spikes
+        Values of the variable that carry mass of their own, with the logs of those masses.
+    """
+
+    log_density: Function | None
+    value: Function
+    lower: float = -np.inf
+    upper: float = np.inf
+    lattice: bool = False
+    landmarks: tuple[float, ...] = ()
+    spikes: tuple[tuple[float, float], ...] = ()
+
+    def at(self, x: Array) -> tuple[Array, Array]:
+        """The log-density and the function."""
+        return self.log_f(x), self.g(x)
+
+    def log_f(self, x: Array) -> Array:
+        """The log-density, in the shape of ``x``."""
+        assert self.log_density is not None
+        return np.broadcast_to(self.log_density(x), x.shape) if x.size else x
+
+    def g(self, x: Array) -> Array:
+        """The function, in the shape of ``x``."""
+        return np.broadcast_to(self.value(x), x.shape) if x.size else x
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The law of g(X).
+
+    Attributes
+    ----------
+    panels
+        Rows ``(lower, upper)`` in x, over each of which g is finite and strictly monotone.
+    atoms
+        The finite values of g that carry mass.
+    infinite
+        The masses at minus and plus infinity.
+    lost
+        About how much mass is left out, or placed only roughly.
+    """
+
+    observation: Observation
+    panels: Array
+    atoms: Atoms
+    infinite: tuple[float, float]
+    lost: float
+
+    @cached_property
+    def ends(self) -> Array:
+        """g just inside both ends of each panel."""
+        return self.observation.g(_inside(self.panels))
+
+    @cached_property
+    def cloud(self) -> tuple[Array, Array]:
+        """g and the log of its weight at each panel's quadrature nodes."""
+        x, log_weights = _quadrature(self.panels)
+        log_f, g = self.observation.at(x)
+        return g, log_f + log_weights
+
+    @cached_property
+    def points(self) -> tuple[Array, Array]:
+        """The cloud and the atoms together."""
+        g, log_weights = self.cloud
+        return np.append(g, self.atoms.values), np.append(log_weights, self.atoms.log_masses)
+
+    @cached_property
+    def size(self) -> float:
+        """A typical magnitude of g, which heavy tails do not sway."""
+        g, log_weights = self.points
+        weights = np.exp(log_weights) * (g != 0)
+        if not weights.any():
+            return 0.0
+        return float(np.quantile(np.abs(g), 0.75, weights=weights, method="inverted_cdf"))
+
+    @cached_property
+    def defect(self) -> float:
+        """How far the whole mass is from one."""
+        return float(abs(np.exp(self.points[1]).sum() + sum(self.infinite) - 1))
+
+    def negated(self) -> "Term":
+        """The law of -g(X)."""
+        observation = replace(self.observation, value=_Negated(self.observation.value))
+        atoms = Atoms(-self.atoms.values[::-1], self.atoms.log_masses[::-1])
+        return Term(observation, self.panels, atoms, (self.infinite[1], self.infinite[0]), self.lost)
+
+    def refined(self, keep: NDArray[np.bool_], step: float) -> "Term":
+        """The panels to ``keep``, cut until g moves by about ``step`` at most over each."""
+        pieces = np.maximum(np.ceil(2 * np.ptp(self.ends[keep], axis=1) / step), 1)
+        if pieces.sum() * len(_NODES) > _MOST_NODES:
+            raise ConvergenceError(
+                "the log ratio ranges too widely for its law to be tabulated finely enough."
+            )
+        return replace(self, panels=_cut(self.panels[keep], pieces.astype(int)))
+
+    def crossings(self, level: float) -> tuple[NDArray[np.bool_], Array]:
+        """Which panels g passes through a level in, and the x at which it does."""
+        from scipy.optimize.elementwise import find_root
+
+        crossed = (self.ends.min(axis=1) <= level) & (level < self.ends.max(axis=1))
+        if not crossed.any():
+            return crossed, np.empty(0)
+        return crossed, find_root(
+            lambda x: self.observation.g(x) - level, tuple(_inside(self.panels[crossed]).T)
+        ).x
+
+    def above(self, level: float) -> float:
+        """The probability that g is finite and exceeds a level."""
+        crossed, roots = self.crossings(level)
+        rising = self.ends[crossed, 1] > self.ends[crossed, 0]
+        parts = self.panels[crossed]
+        parts[np.arange(len(parts)), np.where(rising, 0, 1)] = roots
+        x, log_weights = _quadrature(parts)
+        whole = np.exp(self.cloud[1][self.ends.min(axis=1) > level]).sum()
+        return float(whole + np.exp(self.observation.log_f(x) + log_weights).sum() + self.atoms.above(level))
+
+
+@dataclass(frozen=True)
+class _Negated:
+    function: Function
+
+    def __call__(self, x: Array) -> Array:
+        return -self.function(x)
+
+
+def tabulate(observation: Observation, floor: float) -> Term:
+    """The law of g(X), leaving out pieces with less mass than ``floor``."""
+    spikes, log_masses = np.array(observation.spikes).reshape(-1, 2).T
+    panels, values, lost = np.empty((0, 2)), observation.g(spikes), floor
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        if observation.log_density is not None and observation.lattice:
+            log_f, g = observation.at(_integers(observation, floor))
+            values, log_masses = np.append(values, g), np.append(log_masses, log_f)
+        elif observation.log_density is not None:
+            panels, rough = _resolve(observation, floor)
+            x, log_weights = _quadrature(panels)
+            log_f, g = observation.at(x)
+            masses = np.exp(log_f + log_weights).sum(axis=1)
+            flat = ~(np.ptp(g, axis=1) > 1e-13 * np.abs(g).max(axis=1))
+            values, log_masses = np.append(values, g[flat, 0]), np.append(log_masses, np.log(masses[flat]))
+            panels, lost = _monotone(observation, panels[~flat]), floor + masses[rough].sum()
+    finite, masses = np.isfinite(values) & (log_masses > -np.inf), np.exp(log_masses)
+    infinite = float(masses[values == -np.inf].sum()), float(masses[values == np.inf].sum())
+    term = Term(observation, panels, Atoms(values[finite], log_masses[finite]), infinite, lost)
+    # The density is known to total one, so mass that the panels missed cannot go unnoticed.
+    if not term.defect < 5e-8:
+        raise ConvergenceError(
+            f"the law of one observation could not be tabulated: it is off by {term.defect:.1g}."
+        )
+    return replace(term, atoms=term.atoms.merged(1e-12 * term.size))
+
+
+def _grid(observation: Observation, floor: float) -> Array:
+    """The landmarks and the peaks of the density, and points that spread out as far as it has mass."""
+    lower, upper = observation.lower, observation.upper
+    marks = np.array([lower, upper, *observation.landmarks, 0.0])
+    marks = marks[np.isfinite(marks)].clip(lower, upper)
+    for _ in range(2):
+        outward = np.concatenate([marks.min() - _OUTWARD, marks.max() + _OUTWARD, [marks.min(), marks.max()]])
+        grid = np.unique(np.concatenate([marks, outward]).clip(lower, upper))
+        grid = np.unique(grid.round()) if observation.lattice else grid
+        panels = np.column_stack([grid[:-1], grid[1:]])
+        x = np.unique(_cut(panels, np.full(len(panels), 2)).mean(axis=1))
+        x = np.unique(np.append(grid, x.round())) if observation.lattice else x
+        log_f = np.nan_to_num(observation.log_f(x), nan=-np.inf, neginf=-np.inf)
+        peaks = _peaks(observation.log_f, x, log_f, 1e-3, observation.lattice)
+        marks = np.unique(np.append(marks, peaks))
+        if not len(peaks):
+            break
+    held = np.append(marks, x[log_f + np.log1p(np.abs(x)) > np.log(floor) - 5])
+    first, last = np.searchsorted(grid, [held.min(), held.max()])
+    return np.unique(
+        np.append(grid[max(first - 2, 0) : last + 2], marks.round() if observation.lattice else marks)
+    )
+
+
+def _peaks(function: Function, x: Array, y: Array, noise: float | Array, lattice: bool = False) -> Array:
+    """Where a function is greatest, near each local maximum of its samples that stands above the noise."""
+    distinct = np.append(True, np.abs(np.diff(y)) > noise)
+    x, y = x[distinct], y[distinct]
+    top = np.flatnonzero((y[1:-1] > y[:-2]) & (y[1:-1] > y[2:]))
+    lower, upper, rows = x[top], x[top + 2], np.arange(len(top))
+    best = lower
+    for _ in range(12 if len(top) else 0):
+        points = np.linspace(lower, upper, 35, axis=1)[:, 1:-1]
+        points = points.round() if lattice else points
+        best = points[rows, np.nan_to_num(function(points), nan=-np.inf).argmax(axis=1)]
+        reach = (upper - lower) / 34 + lattice
+        lower, upper = np.maximum(best - reach, lower), np.minimum(best + reach, upper)
+    return best
+
+
+def _integers(observation: Observation, floor: float) -> Array:
+    """The integers that hold more mass than the floor."""
+    grid = _grid(observation, floor)
+    while True:
+        heavy = observation.log_f(grid) > np.log(floor) - 5
+        gaps = np.flatnonzero((np.diff(grid) > 1) & (heavy[:-1] | heavy[1:]))
+        if not len(gaps):
+            return grid[heavy]
+        if len(grid) > _MOST_NODES / 4 or np.abs(grid[heavy]).max() > 2**52:
+            raise ConvergenceError(
+                "an observation takes too many values for the law of the ratio to be listed."
+            )
+        grid = np.union1d(grid, ((grid[gaps] + grid[gaps + 1]) / 2).round())
+
+
+def _resolve(observation: Observation, floor: float) -> tuple[Array, NDArray[np.bool_]]:
+    """Panels on which both formulas are smooth, in order, and which of them doubles could not resolve."""
+    grid = _grid(observation, floor)
+    pending = np.column_stack([grid[:-1], grid[1:]])
+    done, rough = [], []
+    while len(pending):
+        if len(pending) > 50_000:
+            raise ConvergenceError("a density or its log ratio varies too fast to be tabulated.")
+        x = np.column_stack([_quadrature(pending)[0], _inside(pending)])
+        log_f, widths = observation.log_f(x), np.diff(pending)[:, 0]
+        heavy = log_f.max(axis=1) + np.log(widths) > np.log(floor)
+        pending, log_f, g = pending[heavy], log_f[heavy], observation.g(x[heavy])
+        graininess = np.spacing(np.abs(pending).max(axis=1)) / widths[heavy]
+        smooth = _smooth(log_f, graininess, 1e-9) & (np.ptp(log_f, axis=1) < _LOG_RANGE)
+        smooth &= _smooth(g, graininess, 0) | (g == g[:, :1]).all(axis=1)
+        final = smooth | (graininess > 1 / 256) | (widths[heavy] < 1e-290)
+        done.append(pending[final])
+        rough.append(~smooth[final])
+        pending = _cut(pending[~final], np.full((~final).sum(), 4))
+    panels = np.concatenate(done)
+    order = np.argsort(panels[:, 0])
+    return panels[order], np.concatenate(rough)[order]
+
+
+def _smooth(samples: Array, graininess: Array, slack: float) -> NDArray[np.bool_]:
+    mismatch = np.abs(samples[:, :-2] @ _TO_ENDS - samples[:, -2:]).max(axis=1)
+    allowed = np.ptp(samples, axis=1) * (1e-9 + 16 * graininess) + 1e-11 * np.abs(samples).max(axis=1) + slack
+    return np.isfinite(allowed) & (mismatch <= allowed)
+
+
+def _monotone(observation: Observation, panels: Array) -> Array:
+    """The panels cut at the turning points of g, and graded towards its greatest and least values."""
+    if not len(panels):
+        return panels
+    x = np.sort(np.append(_quadrature(panels)[0], _inside(panels)))
+    g = observation.g(x)
+    noise = 1e-12 * np.abs(g[1:])
+    turns = np.append(_peaks(observation.g, x, g, noise), _peaks(_Negated(observation.g), x, -g, noise))
+    panels = _cut_at(panels, turns)
+    # A steep exponential tilt sees nothing but the neighbourhood of an extreme.
+    ends = observation.g(_inside(panels))
+    near = np.ptp(ends, axis=1, keepdims=True) / 16
+    rows, sides = np.nonzero((ends > ends.max() - near) | (ends < ends.min() + near))
+    tips, far = panels[rows, sides], panels[rows, 1 - sides]
+    return _cut_at(panels, (tips + (far - tips) * 0.5 ** np.arange(1, 40)[:, None]).ravel())
+
+
+def _cut_at(panels: Array, points: Array) -> Array:
+    edges = np.union1d(panels, points)
+    parent = np.searchsorted(panels[:, 0], edges[:-1], side="right") - 1
+    inside = (parent >= 0) & (edges[1:] <= panels[parent, 1])
+    return np.column_stack([edges[:-1], edges[1:]])[inside]
+
+
+def _cut(panels: Array, pieces: NDArray[np.int_]) -> Array:
+    """Each panel as a number of equal pieces."""
+    lower, upper = np.repeat(panels, pieces, axis=0).T
+    count = np.repeat(pieces, pieces)
+    rank = np.arange(len(count)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    width = (upper - lower) / count
+    return np.column_stack(
+        [lower + rank * width, np.where(rank + 1 == count, upper, lower + (rank + 1) * width)]
+    )
+
+
+def _quadrature(panels: Array) -> tuple[Array, Array]:
+    half = np.diff(panels) / 2
+    with np.errstate(divide="ignore"):
+        nodes = np.clip(panels[:, :1] + half * (1 + _NODES), *np.hsplit(_inside(panels), 2))
+        return nodes, np.log(half * _WEIGHTS)
+
+
+def _inside(panels: Array) -> Array:
+    """Points a hair inside the ends, where a formula has its limit from within the panel."""
+    return np.nextafter(panels + np.diff(panels) * [2.0**-60, -(2.0**-60)], panels[:, ::-1])

@@ -1,0 +1,11 @@
+"""Classifiers fitted to data, as scikit-learn estimators."""
+
+try:
+    import sklearn  # noqa: F401
+except ImportError as error:
+    raise ImportError("bayeskit.sklearn needs scikit-learn: pip install 'bayeskit[sklearn]'") from error
+
+from bayeskit.sklearn.affine import AffineClassifier
+from bayeskit.sklearn.gaussian import GaussianBayes
+
+__all__ = ["AffineClassifier", "GaussianBayes"]
