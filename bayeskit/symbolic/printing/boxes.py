@@ -148,7 +148,7 @@ class Scripts(Box):
         self, base: Box, sub: Box | None = None, sup: Box | None = None, limits: bool = False
     ) -> None:
         if isinstance(base, Scripts) and not (sub and base.sub) and not base.sup:
-            base, sub = base.base, sub or base.sub
+            sub, base = sub or base.sub, base.base
         self.base, self.sub, self.sup = base, sub, sup
         self.tex = f"{{{base.tex}}}" if isinstance(base, Scripts) else base.tex
         self.unicode = base.unicode
@@ -162,7 +162,7 @@ class Scripts(Box):
 
     def opened(self) -> Row | None:
         if self.sup and not self.sub and self.sup.width > max(self.base.width, 20):
-            return Row(self.base, Glyph(r"\mathbin{\wedge}", "^", 1.2), Fence(self.sup))
+            return Row(self.base, Glyph(r"\,\hat{\ }\,", "^", 1.2), Fence(self.sup))
         row = self.base.opened()
         return row and Row(*row.items[:-1], Scripts(row.items[-1], self.sub, self.sup))
 
@@ -185,7 +185,7 @@ class Root(Box):
         self.height = body.height + 0.2
 
     def opened(self) -> Row | None:
-        return Scripts(Fence(self.body), sup=Glyph("1/2", "1/2", 1.5)).opened()
+        return Scripts(Fence(self.body), sup=Glyph("1/2", "(1/2)", 1.5)).opened()
 
 
 class Matrix(Box):

@@ -105,7 +105,7 @@ def symbol(name: str) -> Box:
     if name == "pfa":
         return Scripts(symbol("P"), words("FA", "mathrm"))
     if found := re.fullmatch(r"(.+)_(mean|sum|ss)", name):
-        base = symbol(found[1])
+        base = _summand(found[1])
         if found[2] == "mean":
             return accented("bar", base)
         return Scripts(symbol("S" if found[2] == "sum" else "SS"), base)
@@ -115,6 +115,21 @@ def symbol(name: str) -> Box:
     if found := re.fullmatch(r"([^\W\d_]+)(\d+)|([^\W_]+)_([^\W_]+)", name):
         return Scripts(symbol(found[1] or found[3]), _word(found[2] or found[4], "mathrm"))
     return _word(name, "mathit")
+
+
+def _summand(name: str) -> Box:
+    """What a statistic adds up, from its name: ``x``, ``x_log``, ``x_sq`` or a product such as ``s_x``."""
+    first, _, last = name.rpartition("_")
+    if not first or not last.isalpha():
+        return symbol(name)
+    base = _summand(first)
+    shapes = {
+        "sq": Scripts(base, sup=symbol("2")),
+        "log": Row(Glyph(r"\log ", "log ", 1.5), base),
+        "abs": Fence(base, "||"),
+        "inv": Row(Glyph("1/", "1/", 1.0), base),
+    }
+    return shapes.get(last) or Row(base, symbol(last))
 
 
 def _word(name: str, font: str) -> Glyph:

@@ -1,0 +1,145 @@
+import re
+
+import pytest
+import sympy
+from tex import in_article, needs_tex, overfull, skip_without_beamer
+
+from bayeskit import BayeskitError, ModelError
+from bayeskit.render import Solution
+from bayeskit.render.page import Section
+from bayeskit.symbolic import steps as s
+
+a, b, c, p, y = sympy.symbols("a b c p y", real=True)
+LABEL = r"50% & <b>up</b> \input{x} $ _ [x](y) é 猫"
+MODEL = s.step(
+    "model", "The model is", s.distributed(p, s.law("Beta", a, b)), conditions=a > 0, blankable=False
+)
+KERNEL = s.step("kernel", "Keep {p}:", s.chain(s.density(p, y), "propto", p**77), brief=False, p=p)
+LAW = s.law("Beta", 78, 1)
+POSTERIOR = s.step(
+    "posterior", "This is {law}:", s.distributed(p, LAW, y), conditions=[a > 0, b > 0], law=LAW
+)
+VERDICT = s.step("verdict", "It is proved.")
+LONG = sympy.expand((a + b - c + y) ** 4)
+
+
+def solution(*steps, title="Title"):
+    return Solution(title, (Section("", steps),))
+
+
+def outputs(worked, **style):
+    return [worked.latex(**style), worked.markdown(**style), worked.text(**style)]
+
+
+def long_solution():
+    terms = [
+        LONG / (a + b),
+        LONG / (LONG + 1),
+        sympy.exp(LONG / 2) * sympy.sqrt(LONG),
+        sympy.Piecewise((LONG, p > a), (0, True)),
+        a**LONG,
+        sympy.Integer(7) ** 300,
+        sympy.prod(sympy.gamma(a + k) for k in range(14)),
+        sympy.Matrix(2, 12, lambda i, j: a * i + j),
+    ]
+    chains = [s.chain(s.density(p, y), "=", term, where=p > 0) for term in terms] + [s.chain(LONG, "><", a)]
+    return solution(*(s.step("result", "Then", line) for line in chains), s.step("end", "So {e}", e=LONG))
+
+
+def test_the_fragment_reads_as_prose_with_punctuated_displays():
+    assert (
+        solution(KERNEL, VERDICT).latex()
+        == "Keep $p$:\n\\[\n  p(p \\mid y) \\propto p^{77}.\n\\]\n\nIt is proved.\n"
+    )
+
+
+def test_a_brief_solution_leaves_out_the_minor_steps():
+    for full, brief in zip(
+        outputs(solution(MODEL, KERNEL)), outputs(solution(MODEL, KERNEL), detail="brief"), strict=True
+    ):
+        assert "Keep" in full
+        assert "Keep" not in brief
+
+
+def test_a_handout_gives_no_answer_away_and_its_key_has_them_all():
+    worked = solution(MODEL, KERNEL, POSTERIOR)
+    for handout in outputs(worked, blanks=True):
+        assert "Beta" in handout
+        assert not re.search("77|⁷⁷|78", handout)
+    assert all("78" in key for key in outputs(worked, blanks=True, key=True))
+    assert worked.latex(key=True).count(r"\color") == 2
+
+
+def test_blanks_are_chosen_by_key():
+    handout = solution(MODEL, KERNEL, POSTERIOR).latex(blanks=["kernel"])
+    assert "77" not in handout
+    assert "78" in handout
+
+
+@pytest.mark.parametrize(
+    ("style", "message"),
+    [
+        ({"blanks": ["kernal"]}, "model, kernel"),
+        ({"detail": "some"}, "brief"),
+        ({"colour": 1}, "settings are"),
+    ],
+)
+def test_a_mistaken_setting_lists_the_right_ones(style, message):
+    with pytest.raises(ModelError, match=message):
+        solution(MODEL, KERNEL).text(**style)
+
+
+def test_a_condition_is_stated_once():
+    assert solution(MODEL, POSTERIOR).text().count("a > 0") == 1
+
+
+def test_solutions_in_a_row_share_steps_but_keep_their_own_verdicts():
+    both = solution(MODEL, KERNEL, VERDICT).solution(solution(MODEL, POSTERIOR, VERDICT, title="Second"))
+    assert both.steps == (MODEL, KERNEL, VERDICT, POSTERIOR, VERDICT)
+    assert "### Second" in both.markdown()
+
+
+@pytest.mark.parametrize("width", [50, 88])
+def test_text_keeps_within_its_width(width):
+    assert max(map(len, long_solution().text(width=width).splitlines())) <= width
+
+
+def test_breaking_a_sum_loses_no_term():
+    worked = solution(s.step("result", "", s.chain(p, "=", LONG)))
+    assert worked.text(width=40).split() == worked.text(width=4000).split()
+
+
+def test_a_label_stays_text_in_markdown():
+    page = solution(
+        s.step("k", "Class {c}:", s.chain(s.label(LABEL), "=", 1), c=LABEL), title=LABEL
+    ).markdown()
+    assert "<b>" not in page
+    assert "[x](y)" not in page
+
+
+@needs_tex
+def test_long_formulas_keep_within_the_margins():
+    assert overfull(long_solution().latex("article")) == []
+    assert overfull(in_article(solution(*long_solution().steps[:-1]).latex())) == []
+
+
+@needs_tex
+@pytest.mark.parametrize("form", ["article", "beamer"])
+@pytest.mark.parametrize("style", [{"blanks": True}, {"key": True}])
+def test_handouts_and_keys_with_awkward_labels_compile(form, style):
+    if form == "beamer":
+        skip_without_beamer()
+    labelled = s.step("k", "Class {c}:", s.chain(s.label(LABEL), "=", 1), c=LABEL)
+    assert overfull(solution(MODEL, KERNEL, POSTERIOR, labelled, title=LABEL).latex(form, **style)) == []
+
+
+@needs_tex
+def test_a_failed_pdf_leaves_the_old_file(tmp_path):
+    target = tmp_path / "notes.pdf"
+    solution(KERNEL).save(target)
+    before = target.read_bytes()
+    with pytest.raises(BayeskitError, match="Undefined control sequence"):
+        solution(KERNEL).save(target, symbols={"p": r"\nosuchcommand"})
+    assert before.startswith(b"%PDF")
+    assert target.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [target]
