@@ -1,0 +1,223 @@
+"""Recognise a measure by its structure: as a family, perhaps truncated, transformed or mixed."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from sympy import Add, And, Dummy, Expr, Lambda, S, Sum, log
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.kernel import Kernel, kernel_of
+from bayeskit.derive.matching import X, members
+from bayeskit.derive.pieces import Piece, first_switch, smooth_pieces
+from bayeskit.derive.substitutions import Substitution, substitutions
+from bayeskit.derive.transformed import Transformed
+from bayeskit.errors import ModelError
+from bayeskit.families import Finite, Mixture, PointMass, Truncated, families
+from bayeskit.families.law import Family, Scalar
+from bayeskit.families.typed import log_of
+from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.functions import logistic, logit
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.tidy import exponential, tidy
+
+_MOST_TERMS = 6
+_MOST_COMPONENTS = 16
+_DEEPEST = 2  # substitutions in a row
+
+
+class Component(NamedTuple):
+    """``exp(log_scale)`` times a law, kept between two limits."""
+
+    law: Scalar
+    log_scale: Expr
+    lower: Expr
+    upper: Expr
+    conditions: tuple[Boolean, ...] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether nothing is cut off."""
+        return (self.lower, self.upper) == (self.law.lower, self.law.upper)
+
+    @property
+    def kept(self) -> Expr | None:
+        """The law's mass between the limits."""
+        return S.One if self.is_whole else self.law.mass_between(self.lower, self.upper)
+
+
+class Match(NamedTuple):
+    """A measure is ``exp(log_total)`` times the law, wherever the conditions hold."""
+
+    law: Scalar
+    log_total: Expr
+    conditions: tuple[Boolean, ...]
+
+
+def recognise(measure: Measure) -> Scalar | None:
+    """The law that a measure is proportional to, if its structure shows one.
+
+    Examples
+    --------
+    >>> p = Symbol("p", real=True)
+    >>> recognise(Measure(p, 2 * log(p) + log(1 - p), S(0), S(1)))
+    Beta(3, 2)
+    """
+    match = normalise(measure)
+    return None if match is None else match.law
+
+
+@lru_cache(maxsize=256)
+def normalise(measure: Measure, given: tuple[Boolean, ...] = (), prefer: type | None = None) -> Match | None:
+    """The law that a measure is proportional to, and its total.
+
+    Parameters
+    ----------
+    given
+        Conditions on the symbols. Those of the result are only the further ones.
+    prefer
+        The family to name where several fit, as Gamma(1, rate) and the exponential do.
+    """
+    facts = Facts(given)
+    parts = components(measure, facts, prefer)
+    if not parts:
+        return None
+    try:
+        laws = [part.law if part.is_whole else _truncated(part) for part in parts]
+        log_totals = [part.log_scale + log_of(tidy(part.kept)) for part in parts]
+        law, log_total = (laws[0], log_totals[0]) if len(laws) == 1 else _mixed(laws, log_totals)
+    except ModelError:
+        return None
+    conditions = [c for part in parts for c in part.conditions]
+    conditions += [facts.decide(part.lower < part.upper) for part in parts if part.law.continuous]
+    return Match(law, log_total, tuple(c for c in dict.fromkeys(conditions) if c is not S.true))
+
+
+def _truncated(part: Component) -> Scalar:
+    return Truncated(part.law, part.lower, part.upper)
+
+
+def _mixed(laws: Sequence[Scalar], log_totals: Sequence[Expr]) -> tuple[Scalar, Expr]:
+    shared = Add(*set.intersection(*(set(Add.make_args(each)) for each in log_totals)))
+    weights = [exponential(each - shared) for each in log_totals]
+    if all(isinstance(law, PointMass) for law in laws):
+        return Finite([law.lower for law in laws], weights), shared + log(Add(*weights))
+    return Mixture(weights, laws), shared + log(Add(*weights))
+
+
+def components(measure: Measure, facts: Facts, prefer: type | None = None) -> list[Component] | None:
+    """The measure as a sum of scaled laws. None unless every part is recognised."""
+    masses = [(at, facts.refine(log_mass)) for at, log_mass in measure.atoms]
+    atoms = [Component(PointMass(at), mass, at, at) for at, mass in masses if mass is not S.NegativeInfinity]
+    if not measure.has_density:
+        return atoms
+    log_density = measure.log_density.xreplace({measure.variable: X})
+    if any(total.has(X) for total in log_density.atoms(Sum)):
+        return None
+    whole = Piece(facts.refine(log_density), facts.refine(measure.lower), facts.refine(measure.upper))
+    spread = _Search(measure.lattice, facts, prefer).split(whole)
+    return None if spread is None else atoms + spread
+
+
+class _Search(NamedTuple):
+    """The search for the laws that make up a density in ``X``."""
+
+    lattice: bool
+    facts: Facts
+    prefer: type | None
+
+    def split(self, piece: Piece) -> list[Component] | None:
+        """One law if possible; or else the terms of a mixture; or else the pieces between kinks."""
+        if S.NegativeInfinity in Add.make_args(piece.formula):
+            return []
+        if (single := self.single(piece, _DEEPEST)) is not None:
+            return None if self._is_negative(piece) else [single]
+        pieces = self._mixture_terms(piece)
+        if pieces is None and first_switch(piece.formula, X) is not None:
+            pieces = smooth_pieces(piece, X, self.lattice, self.facts)
+        found: list[Component] = []
+        for each in pieces or ():
+            if (parts := self.split(each)) is None or len(found) > _MOST_COMPONENTS:
+                return None
+            found += parts
+        return None if pieces is None else found
+
+    def _is_negative(self, piece: Piece) -> bool:
+        """Whether a factor of the density is negative, which its kernel no longer shows."""
+        facts = self.facts.given(*piece.inside(X, self.lattice))
+        return any(facts.positive(-each.args[0]) for each in piece.formula.atoms(log) if each.has(X))
+
+    def _mixture_terms(self, piece: Piece) -> list[Piece] | None:
+        facts = self.facts.given(*piece.inside(X, self.lattice))
+        for term in Add.make_args(piece.formula):
+            if isinstance(term, log) and term.has(X):
+                scale, total = term.args[0].as_independent(X, as_Add=False)
+                if total.is_Add and all(facts.nonnegative(scale * each) for each in total.args):
+                    logs = (log_of(scale * each, facts.nonnegative) for each in total.args)
+                    return [piece._replace(formula=piece.formula - term + each) for each in logs]
+        return None
+
+    def single(self, piece: Piece, depth: int) -> Component | None:
+        """The one law with this kernel, after at most ``depth`` changes of variable."""
+        if piece.formula.has(S.NegativeInfinity):
+            return None
+        kernel, constant = kernel_of(piece.formula, X)
+        if len(kernel) > _MOST_TERMS:
+            return None
+        best = None
+        for candidate in self._candidates(kernel, constant, piece):
+            if candidate.is_whole and not candidate.conditions:
+                return candidate
+            best = min(best or candidate, candidate, key=lambda c: (not c.is_whole, len(c.conditions)))
+        if best is not None or depth == 0:
+            return best
+        for change in substitutions(kernel, piece.lower, piece.upper, self.lattice, self.facts):
+            if (inner := self.single(_substituted(piece, change), depth - 1)) is not None:
+                return _carried_back(inner, change, piece)
+        return None
+
+    def _candidates(self, kernel: Kernel, constant: Expr, piece: Piece) -> Iterator[Component]:
+        for family in sorted(families(), key=lambda family: family is not self.prefer):
+            if family.lattice != self.lattice:
+                continue
+            for law, own_constant in members(family, kernel, piece.lower, piece.upper):
+                conditions = self._open_conditions(law)
+                if S.false in conditions or not self._covers(law, piece):
+                    continue
+                log_scale = self.facts.given(*conditions).refine(constant - own_constant)
+                found = Component(law, log_scale, piece.lower, piece.upper, conditions)
+                if found.kept is not None:
+                    yield found
+
+    def _open_conditions(self, law: Family) -> tuple[Boolean, ...]:
+        decided = (self.facts.decide(condition.holds) for condition in law.conditions())
+        return tuple(part for each in decided for part in And.make_args(each) if part is not S.true)
+
+    def _covers(self, law: Family, piece: Piece) -> bool:
+        ends = ((law.lower, piece.lower), (piece.upper, law.upper))
+        return all(low == high or self.facts.nonnegative(high - low) for low, high in ends)
+
+
+def _substituted(piece: Piece, change: Substitution) -> Piece:
+    u = Dummy(positive=True)
+    forward = change.forward.xreplace({X: u})
+    log_density = piece.formula.xreplace({X: forward}) + log(change.direction * forward.diff(u).together())
+    return Piece(log_density.xreplace({u: X}), *map(tidy, change.image(piece.lower, piece.upper)))
+
+
+def _carried_back(inner: Component, change: Substitution, piece: Piece) -> Component | None:
+    law, forward, backward, direction = inner.law, change.forward, change.backward, change.direction
+    lower, upper = law.lower, law.upper
+    if not Facts().nonnegative(lower) or (change.top != S.Infinity and upper != change.top):
+        return None
+    start, end = change.preimage(lower), change.preimage(upper)
+    if isinstance(law, Transformed):
+        forward, backward = forward.xreplace({X: law.forward(X)}), law.backward(backward)
+        start, end = (start, end)[:: int(law.direction)]
+        law, direction = law.law, direction * law.direction
+    forward, backward = tidy(forward), tidy(backward)
+    if forward == log(X / (1 - X)):
+        forward, backward = logit(X), logistic(X)
+    law = Transformed(law, Lambda(X, forward), Lambda(X, backward), start, end, direction)
+    limits = law.support if inner.is_whole else (piece.lower, piece.upper)
+    return Component(law, inner.log_scale, *limits, inner.conditions)

@@ -1,0 +1,68 @@
+"""Compare two routes to one number at many points."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+import mpmath
+
+from bayeskit.errors import BayeskitError
+from bayeskit.verify.verdict import Verdict
+
+RTOL = 1e-7
+_FEWEST = 3
+_DRAWS_PER_POINT = 12
+_UNDERFLOW = 1e-290
+
+
+class Reference(NamedTuple):
+    """A value from an independent route, and how far from it a right formula may be."""
+
+    value: Any
+    tolerance: Any
+
+    @classmethod
+    def of(cls, result: Any) -> "Reference":
+        """A bare number allows a relative error. A double also allows for its own underflow."""
+        if isinstance(result, Reference):
+            return result
+        if isinstance(result, mpmath.mpf):
+            return cls(result, RTOL * abs(result))
+        return cls(float(result), RTOL * abs(float(result)) + _UNDERFLOW)
+
+    def admits(self, value: Any) -> bool:
+        """Whether a value is the same as this one. NaN never is."""
+        if mpmath.isinf(self.value):
+            return bool(value == self.value)
+        return bool(abs(value - self.value) <= self.tolerance)
+
+
+# Gives None where the routes agree and says how they differ elsewhere. Raises where it cannot tell.
+Comparison = Callable[[Mapping[str, Any]], str | None]
+
+
+def agreement(compare: Comparison, points: Iterable[Mapping[str, Any]], wanted: int, routes: str) -> Verdict:
+    """The verdict of a comparison at ``wanted`` points. One difference fails it."""
+    agreed, obstacle = 0, "no values that meet the conditions were found"
+    seen: list[str] = []
+    for point in islice(points, wanted * _DRAWS_PER_POINT):
+        if (key := repr(point)) in seen:
+            continue
+        seen.append(key)
+        try:
+            difference = compare(point)
+        except BayeskitError as error:
+            obstacle = str(error).rstrip(".")
+            continue
+        if difference is not None:
+            return Verdict("failed", difference, dict(point))
+        if (agreed := agreed + 1) == wanted:
+            break
+    if agreed >= min(_FEWEST, len(seen)) and agreed:
+        return Verdict("agreed", f"{routes} agree at {agreed} point{'s' * (agreed > 1)}")
+    return Verdict("undecided", obstacle)
+
+
+def shown(value: Any) -> str:
+    """A number for a message."""
+    return mpmath.nstr(mpmath.mpmathify(value), 12) if not mpmath.isnan(value) else "no real value"
