@@ -35,10 +35,8 @@ class Beta(Continuous):
 
     def mode(self) -> Expr:
         a, b = self.a, self.b
-        # Where both ends are infinite they count as tied.
-        return Piecewise(
-            ((a - 1) / (a + b - 2), And(a > 1, b > 1)), (0, Or(a < 1, And(a <= 1, b >= 1))), (1, True)
-        )
+        # Where both ends are infinite, the one with the smaller shape has more mass close to it.
+        return Piecewise(((a - 1) / (a + b - 2), And(a > 1, b > 1)), (0, a <= b), (1, True))
 
     def cdf(self, x: Expr) -> Expr:
         return beta_i(self.a, self.b, x)

@@ -11,7 +11,8 @@ from sympy import (
     log,
 )
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size, xlogy
+from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.domains import (
     Count,
     Probability,

@@ -9,7 +9,7 @@ from sympy import Add, Basic, Eq, Expr, MatrixBase, Max, Min, Or, Piecewise, S, 
 
 from bayeskit.errors import ModelError
 from bayeskit.families.law import Array, Numbers, Scalar, Size
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.symbolic.declaration import spelt
 from bayeskit.symbolic.domains import Condition, Domain, Real, as_scalar
 from bayeskit.symbolic.measure import Atom, Measure
@@ -138,6 +138,9 @@ class Listed(Weighted, abstract=True):
     def mgf(self, t: Expr) -> Expr:
         return self._average(exp(t * point) for point in self.points)
 
+    def mass_anywhere(self, lo: Expr, hi: Expr) -> Expr:
+        return self.mass_between(lo, hi)
+
     def mass_between(self, lo: Expr, hi: Expr) -> Expr:
         return self._average(indicator((point >= lo) & (point <= hi)) for point in self.points)
 
@@ -157,6 +160,9 @@ class Finite(Listed):
     points: Reals = spelt("values")
     weights: Reals
 
+    def shifted(self, offset: Expr) -> "Finite":
+        return Finite([point + offset for point in self.points], self.weights)
+
 
 class PointMass(Listed):
     """All the probability on one value.
@@ -170,6 +176,7 @@ class PointMass(Listed):
     value: Real
 
     weights = (S.One,)
+    locations = ("value",)
 
     @property
     def points(self) -> tuple[Expr, ...]:

@@ -1,13 +1,15 @@
 """What every law can be asked, and the registry that each one joins by being declared."""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, Self
+from functools import partial, wraps
+from typing import Any, ClassVar, Self
 
 from numpy.random import Generator
 from numpy.typing import NDArray
-from sympy import And, Basic, Eq, Expr, Max, Min, Piecewise, S, Symbol, ceiling, exp, floor, log, oo
+from sympy import And, Basic, Expr, Max, Min, Piecewise, S, Symbol, ceiling, exp, floor, oo
 
+from bayeskit.errors import ModelError
+from bayeskit.families.logs import log_of
 from bayeskit.symbolic.declaration import Declaration
 from bayeskit.symbolic.domains import as_scalar, in_order, is_whole
 from bayeskit.symbolic.measure import Measure
@@ -24,6 +26,9 @@ Numbers = Callable[[Any], Any]
 class Law(Declaration):
     """A probability law. A subclass is registered under its name unless it says ``abstract=True``."""
 
+    #: The parameters that move with the variable when a constant is added to it.
+    locations: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()
         if not abstract:
@@ -38,12 +43,19 @@ class Law(Declaration):
         """This law as the law of ``variable``. Only formulas typed by the user need to be told."""
         return self
 
+    def shifted(self, offset: Any) -> "Law":
+        """The law of this variable plus ``offset``."""
+        if not self.locations:
+            return LAWS["Shifted"](self, offset)
+        pairs = zip(self.parameters, self.arguments.items(), strict=True)
+        return type(self)(**{k: v + offset if p.name in self.locations else v for p, (k, v) in pairs})
+
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array | None:
         """Random values, or None if the law has no sampler of its own."""
         return None
 
 
-def _guarded(method: Callable[..., Any], below: Expr, above: Expr) -> Callable[..., Any]:
+def _at_any_point(method: Callable[..., Any], below: Expr, above: Expr) -> Callable[..., Any]:
     """Extend a formula that holds on the support to any number."""
 
     @wraps(method)
@@ -66,16 +78,39 @@ def _guarded(method: Callable[..., Any], below: Expr, above: Expr) -> Callable[.
     return guarded
 
 
+def _at_any_level(method: Callable[..., Any], ends: tuple[str, str]) -> Callable[..., Any]:
+    """Extend a quantile function to the levels 0 and 1, and refuse the numbers beyond."""
+
+    @wraps(method)
+    def guarded(self: "Scalar", q: Any) -> Expr | None:
+        q = as_scalar(q)
+        if q.is_number and not 0 <= q <= 1:
+            raise ModelError(f"the level of a quantile is {q}, but it must be from 0 to 1.")
+        return getattr(self, ends[q]) if q in (0, 1) else method(self, q)
+
+    return guarded
+
+
 def _exact_argument(method: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(method)(lambda self, value: method(self, as_scalar(value)))
+
+
+_GUARDS: dict[str, Callable[..., Any]] = {
+    "log_pdf": partial(_at_any_point, below=-oo, above=-oo),
+    "cdf": partial(_at_any_point, below=S.Zero, above=S.One),
+    "sf": partial(_at_any_point, below=S.One, above=S.Zero),
+    "quantile": partial(_at_any_level, ends=("lower", "upper")),
+    "upper_quantile": partial(_at_any_level, ends=("upper", "lower")),
+    "mgf": _exact_argument,
+}
 
 
 class Scalar(Law, abstract=True):
     """The law of one real variable.
 
-    Each method gives a SymPy expression, or None where there is no closed form. A moment is ``oo`` where it is
-    infinite and ``nan`` where it is undefined. At a symbol, ``log_pdf``, ``cdf`` and ``sf`` give the formula that
-    holds on the support; at a number they are right everywhere.
+    Each method gives a SymPy expression, or None where there is no closed form. A moment is ``oo`` where it
+    is infinite and ``nan`` where it is undefined. At a symbol, ``log_pdf``, ``cdf`` and ``sf`` give the
+    formula that holds on the support; at a number they are right everywhere.
     """
 
     #: The two ends of the support.
@@ -87,12 +122,8 @@ class Scalar(Law, abstract=True):
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__(abstract)
-        for name, outside in {"log_pdf": (-oo, -oo), "cdf": (S.Zero, S.One), "sf": (S.One, S.Zero)}.items():
-            if name in vars(cls):
-                setattr(cls, name, _guarded(vars(cls)[name], *outside))
-        for name in ("quantile", "upper_quantile", "mgf"):
-            if name in vars(cls):
-                setattr(cls, name, _exact_argument(vars(cls)[name]))
+        for name in _GUARDS.keys() & vars(cls).keys():
+            setattr(cls, name, _GUARDS[name](vars(cls)[name]))
 
     @property
     def lower(self) -> Expr:
@@ -158,6 +189,10 @@ class Scalar(Law, abstract=True):
         """E[exp(t X)], which is ``oo`` where the integral diverges."""
         return None
 
+    def log_mgf(self, t: Expr) -> Expr | None:
+        """The log of :meth:`mgf`."""
+        return None if (mgf := self.mgf(t)) is None else log_of(mgf)
+
     def cdf_anywhere(self, x: Expr) -> Expr | None:
         """P(X <= x) for a symbol x that may lie outside the support."""
         return self._anywhere(self.cdf, x, S.Zero, S.One)
@@ -206,7 +241,7 @@ class Family(Scalar, abstract=True):
     """A named family, which a posterior may be recognised as."""
 
     def size_biased(self) -> "Family | None":
-        """The law with density ``x f(x) / mean``, if it is a family. It gives the moments after truncation."""
+        """The family member with density ``x f(x) / mean``, which gives the truncated moments."""
         return None
 
     def truncated_mean(self, lo: Expr, hi: Expr) -> Expr | None:
@@ -236,16 +271,31 @@ class Continuous(Family, abstract=True):
     """A family with a density on an interval."""
 
 
+class Symmetric(Continuous, abstract=True):
+    """A family that falls away alike on both sides of ``loc``, so that its upper tail gives its lower."""
+
+    loc: Expr
+
+    locations = ("loc",)
+
+    def mode(self) -> Expr:
+        return self.loc
+
+    def median(self) -> Expr:
+        return self.loc
+
+    def cdf(self, x: Expr) -> Expr:
+        return self.sf(2 * self.loc - x)
+
+    def quantile(self, q: Expr) -> Expr:
+        return 2 * self.loc - self.upper_quantile(q)
+
+
 class Discrete(Family, abstract=True):
     """A family with a mass on a run of integers."""
 
     lattice = True
     continuous = False
-
-
-def xlogy(x: Expr, y: Expr) -> Expr:
-    """``x * log(y)``, which is zero at x = 0 even if y is the number 0."""
-    return Piecewise((0, Eq(x, 0)), (-oo, True)) if y == 0 else x * log(y)
 
 
 def families() -> list[type[Family]]:

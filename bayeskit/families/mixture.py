@@ -9,7 +9,7 @@ from bayeskit.errors import ModelError
 from bayeskit.families.finite import Listed, Reals, Weighted, list_of
 from bayeskit.families.improper import Flat, Jeffreys
 from bayeskit.families.law import Array, Numbers, Scalar, Size
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.symbolic.domains import Condition, Domain
 from bayeskit.symbolic.measure import Atom, Measure
 
@@ -71,6 +71,9 @@ class Mixture(Weighted):
 
     def bind(self, variable: Expr) -> Self:
         return type(self)(self.weights, [law.bind(variable) for law in self.laws])
+
+    def shifted(self, offset: Expr) -> Self:
+        return type(self)(self.weights, [law.shifted(offset) for law in self.laws])
 
     def contains(self, x: Expr) -> Basic:
         return Or(*(law.contains(x) for _, law in self.parts))

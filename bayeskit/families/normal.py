@@ -40,6 +40,8 @@ class Normal(NormalArguments):
     4
     """
 
+    locations = ("loc",)
+
     def log_pdf(self, x: Expr) -> Expr:
         return -((x - self.loc) ** 2) / (2 * self.variance) - log(self.sd) - log(2 * pi) / 2
 

@@ -3,7 +3,8 @@
 from numpy.random import Generator
 from sympy import Expr, Max, ceiling, exp, oo
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size, xlogy
+from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.domains import (
     NonNegative,
 )

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from sympy import And, Basic, Expr, Max, Min, Piecewise, S, Symbol, oo
 
 from bayeskit.families.law import Family, Scalar
+from bayeskit.families.logs import log_of
 from bayeskit.families.mixture import as_scalar_law
-from bayeskit.families.typed import log_of
 from bayeskit.symbolic.domains import Condition, Domain, Limit, in_order
 from bayeskit.symbolic.measure import Atom, Measure
 
@@ -59,6 +59,10 @@ class Truncated(Scalar):
 
     def bind(self, variable: Expr) -> Self:
         return type(self)(self.law.bind(variable), self.lo, self.hi)
+
+    def shifted(self, offset: Expr) -> Self:
+        lo, hi = (end if end in (-oo, oo) else end + offset for end in (self.lo, self.hi))
+        return type(self)(self.law.shifted(offset), lo, hi)
 
     def contains(self, x: Expr) -> Basic:
         return And(super().contains(x), self.law.contains(x))

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Indexed, Mul, Piecewise, S, Symbol, log, oo
+from sympy import Basic, Dummy, Expr, Indexed, Symbol, oo
 
 from bayeskit.errors import ModelError
 from bayeskit.families.law import Scalar
+from bayeskit.families.logs import log_of
 from bayeskit.symbolic.declaration import name_of
 from bayeskit.symbolic.domains import Condition, Limit, in_order, is_whole
-from bayeskit.symbolic.functions import beta, binomial, factorial, gamma, loggamma
 from bayeskit.symbolic.measure import Measure
 
 
@@ -82,32 +82,6 @@ class Typed(Scalar, abstract=True):
             else (self.lo + self.hi * t) / (1 + t)
         )
         return bool(factor.xreplace({self.variable: inside}).together().is_nonnegative)
-
-
-def log_of(product: Expr, is_nonnegative: Callable[[Expr], bool | None] = lambda f: f.is_nonnegative) -> Expr:
-    """The log of a density, as a sum with a term for each factor.
-
-    Factors of unknown sign stay under one log, so that a negative density is not quietly made positive.
-    """
-    if product == 0:
-        return -oo
-    terms, doubtful = [], []
-    for factor in Mul.make_args(product):
-        base, power = factor.as_base_exp()
-        if base is S.Exp1:
-            terms.append(power)
-        elif isinstance(base, gamma | factorial):
-            terms.append(power * loggamma(base.args[0] + int(isinstance(base, factorial))))
-        elif isinstance(factor, Piecewise) and all(is_nonnegative(piece) for piece, _ in factor.args):
-            terms.append(Piecewise(*((log_of(piece, is_nonnegative), where) for piece, where in factor.args)))
-        elif isinstance(base, beta | binomial) or is_nonnegative(base) or not power.is_Integer:
-            terms.append(power * (log_of(base, is_nonnegative) if base.is_Mul else log(base)))
-        elif power.is_even:
-            terms.append(power * log(Abs(base)))
-        else:
-            doubtful.append(factor)
-    rest = Mul(*doubtful)
-    return Add(*terms, -log(1 / rest) if rest.is_Pow and rest.exp.is_negative else log(rest))
 
 
 class Density(Typed):

@@ -22,6 +22,8 @@ class Uniform(Continuous):
     lo: Real
     hi: Real
 
+    locations = ("lo", "hi")
+
     @property
     def support(self) -> tuple[Expr, Expr]:
         return self.lo, self.hi

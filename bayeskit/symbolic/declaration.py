@@ -9,7 +9,9 @@ from typing import Any, ClassVar, Self
 from sympy import Basic, Dummy, Expr, Indexed, S, Symbol
 
 from bayeskit.errors import ModelError
+from bayeskit.symbolic import steps
 from bayeskit.symbolic.domains import Condition, Domain
+from bayeskit.symbolic.printing import latex, text
 
 REQUIRED: Any = object()
 
@@ -71,6 +73,8 @@ class Declaration:
     """A value built from the parameters that its class annotates with their domains."""
 
     parameters: ClassVar[tuple[Parameter, ...]] = ()
+    #: A sentence that follows the signature in the message for a wrong call.
+    advice: ClassVar[str] = ""
     #: The arguments by keyword, in order, as they were spelt.
     arguments: Mapping[str, Any]
 
@@ -91,21 +95,24 @@ class Declaration:
         arguments: dict[str, Any] = {}
         vars(self)["arguments"] = arguments
         for parameter, spelling, given in self._match(positional, keywords):
-            try:
-                arguments[spelling] = value = parameter.domain.read(given)
-            except ModelError as error:
-                raise ModelError(f"the parameter {spelling} of {self.name}: {error}") from None
+            arguments[spelling] = value = self._read(parameter, spelling, given)
             _enforce(parameter.domain.condition(self.name, spelling, value))
             vars(self)[parameter.name] = parameter.spellings[spelling](value)
         for condition in self.constraints():
             _enforce(condition)
+
+    def _read(self, parameter: Parameter, spelling: str, given: Any) -> Any:
+        try:
+            return parameter.domain.read(given)
+        except ModelError as error:
+            raise ModelError(f"the parameter {spelling} of {self.name}: {error}") from None
 
     def _match(
         self, positional: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Iterator[tuple[Parameter, str, Any]]:
         """Each parameter with the keyword and the value that give it."""
         known = [spelling for parameter in self.parameters for spelling in parameter.spellings]
-        usage = f"Write {self.signature()}."
+        usage = f"Write {self.signature()}.{self.advice}"
         for unknown in (name for name in keywords if name not in known):
             hint = "".join(f"Did you mean {name}? " for name in get_close_matches(unknown.lower(), known, 1))
             raise ModelError(f"{self.name} has no parameter {unknown}. {hint}{usage}")
@@ -120,7 +127,9 @@ class Declaration:
             if named:
                 yield parameter, named[0], keywords[named[0]]
             elif index < len(positional):
-                spelling = self.meaning(parameter, positional[index])
+                spelling = self.meaning(
+                    parameter, self._read(parameter, parameter.keyword, positional[index])
+                )
                 if spelling is None:
                     raise ModelError(self._ambiguity(index, positional, keywords))
                 yield parameter, spelling, positional[index]
@@ -133,7 +142,7 @@ class Declaration:
         """The keyword that a positional argument stands for, or None if there is any doubt."""
         if name_of(value) in parameter.spellings:
             return name_of(value)
-        all_agree = len(parameter.spellings) > 1 and isinstance(value, int | float | Expr) and value == 1
+        all_agree = len(parameter.spellings) > 1 and value == 1
         return parameter.keyword if all_agree or not parameter.by_keyword else None
 
     def _ambiguity(self, index: int, positional: tuple[Any, ...], keywords: dict[str, Any]) -> str:
@@ -181,9 +190,10 @@ class Declaration:
     def written(self) -> list[tuple[str | None, Any]]:
         """The arguments to print, each with its keyword if it needs one."""
         pairs = zip(self.parameters, self.arguments.items(), strict=True)
-        shown = [(spelling if p.by_keyword else None, value) for p, (spelling, value) in pairs]
-        defaults = [p.default for p in self.parameters]
-        return [] if list(self.values) == defaults else shown
+        stated = [(p, *argument) for p, argument in pairs if not (p.by_keyword and argument[1] == p.default)]
+        if all(value == p.default for p, _, value in stated):
+            return []
+        return [(spelling if p.by_keyword else None, value) for p, spelling, value in stated]
 
     def constraints(self) -> tuple[Condition, ...]:
         """Conditions that tie several parameters together."""
@@ -236,11 +246,15 @@ class Declaration:
     def __hash__(self) -> int:
         return hash((self.name, self.values))
 
-    def __repr__(self) -> str:
-        def show(value: Any) -> str:
-            return f"[{', '.join(map(show, value))}]" if isinstance(value, tuple) else str(value)
+    def _sympy_(self) -> Basic:
+        written = self.written()
+        return steps.law(self.name, *(v for k, v in written if k is None), **{k: v for k, v in written if k})
 
-        return f"{self.name}({', '.join(f'{k}={show(v)}' if k else show(v) for k, v in self.written())})"
+    def __repr__(self) -> str:
+        return text(self)
+
+    def _repr_latex_(self) -> str:
+        return f"${latex(self)}$"
 
 
 def _leaves(values: tuple[Any, ...]) -> Iterator[Any]:

@@ -4,21 +4,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from sympy import And, Basic, Eq, Expr, Float, Rational, S, SympifyError, floor, oo, sympify
+from sympy import And, Basic, Eq, Expr, Rational, S, Symbol, floor, oo
 
 from bayeskit.errors import ModelError
 from bayeskit.symbolic.functions import from_sympy
+from bayeskit.symbolic.parse import parse_expression
 
 
 def as_exact(value: Any) -> Basic:
-    """A number or SymPy object, with each decimal as the fraction that it prints as. Text is refused."""
-    try:
-        expr = sympify(value.item() if hasattr(value, "dtype") and value.ndim == 0 else value, strict=True)
-    except SympifyError:
-        raise ModelError(f"{value!r} is not a number or a SymPy expression.") from None
-    if expr.is_Symbol or expr.is_Rational:
-        return expr
-    return from_sympy(expr.xreplace({each: Rational(repr(float(each))) for each in expr.atoms(Float)}))
+    """A number, list, text or SymPy object, with each decimal as the fraction that it prints as."""
+    if isinstance(value, Symbol | Rational):
+        return value
+    return from_sympy(parse_expression(value))
 
 
 def as_scalar(value: Any) -> Expr:

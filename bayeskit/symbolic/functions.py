@@ -9,6 +9,7 @@ from sympy import Basic, Expr, Function, S, exp, log, oo, pi, sqrt
 from sympy.core.function import ArgumentIndexError
 
 from bayeskit.symbolic import tails
+from bayeskit.symbolic.printing import latex
 
 #: Gamma functions and factorials of larger numbers than this stay unevaluated.
 LARGEST_EXPANDED = 30
@@ -74,12 +75,10 @@ def _evalf(numeric: Callable[..., mpf], arguments: tuple[Expr, ...], prec: int) 
 
 
 class Special(Function):
-    """A real function, declared by its value in mpmath, its slope in its last argument and its LaTeX."""
+    """A real function, declared by its value in mpmath and its slope in its last argument."""
 
     #: The function on mpmath numbers, at mpmath's working precision.
     numeric: ClassVar[Callable[..., mpf]]
-    #: LaTeX with a ``%s`` for each argument.
-    template: ClassVar[str]
     #: Exact values, by the last argument.
     known: ClassVar[dict[Any, Any]] = {}
 
@@ -107,8 +106,7 @@ class Special(Function):
         return True if all(argument.is_real for argument in self.args) else None
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = self.template % tuple(printer._print(argument) for argument in self.args)
-        return text if exp is None else rf"\left[{text}\right]^{{{exp}}}"
+        return latex(self) if exp is None else rf"\left[{latex(self)}\right]^{{{exp}}}"
 
 
 def _normal_density(x: Expr) -> Expr:
@@ -120,7 +118,6 @@ class Phi(Special):
 
     nargs = 1
     numeric = staticmethod(mp.ncdf)
-    template = r"\Phi\left(%s\right)"
     known: ClassVar = {-oo: S.Zero, S.Zero: S.Half, oo: S.One}
 
     def slope(self, x: Expr) -> Expr:
@@ -138,7 +135,6 @@ class Q(Special):
 
     nargs = 1
     numeric = staticmethod(lambda x: mp.ncdf(-x))
-    template = r"Q\left(%s\right)"
     known: ClassVar = {-oo: S.One, S.Zero: S.Half, oo: S.Zero}
 
     def slope(self, x: Expr) -> Expr:
@@ -156,7 +152,6 @@ class Phiinv(Special):
 
     nargs = 1
     numeric = staticmethod(tails.normal_quantile)
-    template = r"\Phi^{-1}\left(%s\right)"
     known: ClassVar = {S.Zero: -oo, S.Half: S.Zero, S.One: oo}
 
     def slope(self, p: Expr) -> Expr:
@@ -171,7 +166,6 @@ class Qinv(Special):
 
     nargs = 1
     numeric = staticmethod(lambda q: -tails.normal_quantile(q))
-    template = r"Q^{-1}\left(%s\right)"
     known: ClassVar = {S.Zero: oo, S.Half: S.Zero, S.One: -oo}
 
     def slope(self, q: Expr) -> Expr:
@@ -186,7 +180,6 @@ class logistic(Special):
 
     nargs = 1
     numeric = staticmethod(tails.logistic)
-    template = r"\operatorname{logistic}\left(%s\right)"
     known: ClassVar = {-oo: S.Zero, S.Zero: S.Half, oo: S.One}
 
     def slope(self, x: Expr) -> Expr:
@@ -206,7 +199,6 @@ class logit(Special):
     numeric = staticmethod(
         lambda p: 2 * mp.atanh(2 * p - 1) if 0.25 < p < 0.75 else mp.log(p) - mp.log(1 - p)
     )
-    template = r"\operatorname{logit}\left(%s\right)"
     known: ClassVar = {S.Zero: -oo, S.Half: S.Zero, S.One: oo}
 
     def slope(self, p: Expr) -> Expr:
@@ -221,7 +213,6 @@ class beta(Special):
 
     nargs = 2
     numeric = staticmethod(mp.beta)
-    template = r"\operatorname{B}\left(%s, %s\right)"
 
     @classmethod
     def eval(cls, a: Expr, b: Expr) -> Expr | None:
@@ -256,7 +247,6 @@ class gamma_p(Special):
 
     nargs = 2
     numeric = staticmethod(tails.gamma_p)
-    template = r"P\left(%s, %s\right)"
     known: ClassVar = {S.Zero: S.Zero, oo: S.One}
 
     @classmethod
@@ -272,7 +262,6 @@ class gamma_q(Special):
 
     nargs = 2
     numeric = staticmethod(tails.gamma_q)
-    template = r"Q\left(%s, %s\right)"
     known: ClassVar = {S.Zero: S.One, oo: S.Zero}
 
     @classmethod
@@ -288,7 +277,6 @@ class gamma_p_inv(Special):
 
     nargs = 2
     numeric = staticmethod(tails.gamma_p_inv)
-    template = r"P^{-1}\left(%s, %s\right)"
     known: ClassVar = {S.Zero: S.Zero, S.One: oo}
 
     @classmethod
@@ -304,7 +292,6 @@ class gamma_q_inv(Special):
 
     nargs = 2
     numeric = staticmethod(tails.gamma_q_inv)
-    template = r"Q^{-1}\left(%s, %s\right)"
     known: ClassVar = {S.Zero: oo, S.One: S.Zero}
 
     @classmethod
@@ -320,7 +307,6 @@ class beta_i(Special):
 
     nargs = 3
     numeric = staticmethod(tails.beta_i)
-    template = r"I\left(%s, %s; %s\right)"
 
     @classmethod
     def eval(cls, a: Expr, b: Expr, x: Expr) -> Expr | None:
@@ -343,7 +329,6 @@ class beta_i_inv(Special):
 
     nargs = 3
     numeric = staticmethod(tails.beta_i_inv)
-    template = r"I^{-1}\left(%s, %s; %s\right)"
     known: ClassVar = {S.Zero: S.Zero, S.One: S.One}
 
     @classmethod
@@ -363,7 +348,6 @@ class beta_ic_inv(Special):
 
     nargs = 3
     numeric = staticmethod(tails.beta_ic_inv)
-    template = r"\bar{I}^{-1}\left(%s, %s; %s\right)"
     known: ClassVar = {S.Zero: S.One, S.One: S.Zero}
 
     def slope(self, a: Expr, b: Expr, q: Expr) -> Expr:
@@ -375,7 +359,6 @@ class marcum_q(Special):
 
     nargs = 3
     numeric = staticmethod(tails.marcum_q)
-    template = r"Q_{%s}\left(%s, %s\right)"
     known: ClassVar = {S.Zero: S.One, oo: S.Zero}
 
     @classmethod
@@ -387,8 +370,8 @@ class marcum_q(Special):
 
 
 _BOUNDED = {function.__name__: function for function in (gamma, loggamma, factorial, binomial, beta)}
-_FROM_SYMPY = """exp log sqrt Abs sign floor ceiling sin cos tan atan asin acos sinh cosh tanh asinh acosh atanh
-    polygamma erf erfc erfinv besseli LambertW zeta Min Max Piecewise"""
+_FROM_SYMPY = """exp log sqrt Abs sign floor ceiling sin cos tan atan asin acos sinh cosh tanh asinh acosh
+    atanh polygamma erf erfc erfinv besseli LambertW zeta Min Max Piecewise"""
 
 #: Every function that a formula may call, by name.
 FUNCTIONS: dict[str, Callable[..., Expr]] = {

@@ -1,0 +1,62 @@
+"""The Dirichlet family."""
+
+import numpy as np
+from numpy.random import Generator
+from sympy import Add, And, Basic, Eq, Expr, diag, log
+
+from bayeskit.families.beta import Beta
+from bayeskit.families.law import Array, Numbers, Size
+from bayeskit.families.vector import ListedColumn, Vector, stacked
+from bayeskit.symbolic.domains import Condition
+from bayeskit.symbolic.functions import loggamma
+
+
+class Dirichlet(Vector):
+    """Proportions that total one: the conjugate prior of multinomial probabilities.
+
+    Examples
+    --------
+    >>> Dirichlet([1, 2, 3]).marginal(0)
+    Beta(1, 5)
+    """
+
+    alpha: ListedColumn
+
+    def constraints(self) -> tuple[Condition, ...]:
+        return tuple(Condition(a > 0, self.name, "alpha", a, "positive", ("positive",)) for a in self.alpha)
+
+    @property
+    def dimension(self) -> int:
+        return self.alpha.rows
+
+    @property
+    def total(self) -> Expr:
+        """The sum of the parameters."""
+        return Add(*self.alpha)
+
+    def contains(self, x: Expr) -> Basic:
+        return And(*(share >= 0 for share in x), Eq(Add(*x), 1))
+
+    def log_pdf(self, x: Expr) -> Expr:
+        shares = zip(x, self.alpha, strict=True)
+        return loggamma(self.total) + Add(*((a - 1) * log(share) - loggamma(a) for share, a in shares))
+
+    def marginal(self, index: int) -> Beta:
+        """The law of one component, counted from 0."""
+        return Beta(self.alpha[index], self.total - self.alpha[index])
+
+    def mean(self) -> Expr:
+        """The expected proportions."""
+        return self.alpha / self.total
+
+    def var(self) -> Expr:
+        """The covariance matrix."""
+        mean = self.mean()
+        return (diag(*mean).as_immutable() - mean * mean.T) / (self.total + 1)
+
+    def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
+        # Gamma variables of small shape underflow to zero, so draw their logs.
+        alpha = stacked(self.alpha, size, numbers)
+        logs = np.log(rng.gamma(alpha + 1)) - rng.exponential(1 / alpha)
+        shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
+        return shares / shares.sum(axis=-1, keepdims=True)
