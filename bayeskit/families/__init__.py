@@ -6,8 +6,10 @@ from bayeskit.families.beta_binomial import BetaBinomial
 from bayeskit.families.beta_negative_binomial import BetaNegativeBinomial
 from bayeskit.families.beta_prime import BetaPrime
 from bayeskit.families.binomial import Binomial
+from bayeskit.families.categorical import Categorical
 from bayeskit.families.cauchy import Cauchy
 from bayeskit.families.chi_square import ChiSquare
+from bayeskit.families.dirichlet import Dirichlet
 from bayeskit.families.discrete_uniform import DiscreteUniform
 from bayeskit.families.exponential import Exponential
 from bayeskit.families.f import F
@@ -32,6 +34,8 @@ from bayeskit.families.logistic import Logistic
 from bayeskit.families.lomax import Lomax
 from bayeskit.families.maxwell import Maxwell
 from bayeskit.families.mixture import Mixture
+from bayeskit.families.multinomial import Multinomial
+from bayeskit.families.multivariate_normal import MultivariateNormal
 from bayeskit.families.nakagami import Nakagami
 from bayeskit.families.negative_binomial import NegativeBinomial
 from bayeskit.families.noncentral_chi_square import NoncentralChiSquare
@@ -58,9 +62,11 @@ __all__ = [
     "BetaNegativeBinomial",
     "BetaPrime",
     "Binomial",
+    "Categorical",
     "Cauchy",
     "ChiSquare",
     "Density",
+    "Dirichlet",
     "DiscreteUniform",
     "Exponential",
     "F",
@@ -85,6 +91,8 @@ __all__ = [
     "Mass",
     "Maxwell",
     "Mixture",
+    "Multinomial",
+    "MultivariateNormal",
     "Nakagami",
     "NegativeBinomial",
     "NoncentralChiSquare",
