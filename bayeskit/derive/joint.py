@@ -1,12 +1,36 @@
 """The log joint density of a model, with the data reduced to sufficient statistics."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
-from sympy import Basic, Expr, Symbol
+from sympy import Add, Basic, Eq, Expr, ImmutableMatrix, Indexed, Mul, Piecewise, S, Sum, Symbol, log, oo
 from sympy.logic.boolalg import Boolean
 
-from bayeskit.notation.declaration import Condition, Declaration, Statistic
-from bayeskit.symbolic.measure import Measure
+from bayeskit.derive.jeffreys import jeffreys_prior
+from bayeskit.derive.statistics import Reducer
+from bayeskit.derive.support import (
+    data_support,
+    domain_conditions,
+    only_where,
+    reduced_limit,
+    restricted,
+    statistic_conditions,
+)
+from bayeskit.errors import ModelError
+from bayeskit.families.finite import Listed, indicator
+from bayeskit.families.typed import log_of
+from bayeskit.notation import fix
+from bayeskit.notation.assembly import in_scalars, substituted
+from bayeskit.notation.assumptions import is_jeffreys
+from bayeskit.notation.declaration import Condition, Declaration, Statistic, Variable, leaves, name_of, plain
+from bayeskit.notation.vectors import is_listable
+from bayeskit.symbolic.domains import in_order
+from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.measure import Atom, Measure
+from bayeskit.symbolic.parse import by_name, parse_expression, suggestion
+from bayeskit.symbolic.parse_tokens import canonical_name
 
 
 @dataclass(frozen=True)
@@ -26,6 +50,8 @@ class Joint:
         All that the values must satisfy, including the support of the data. None holds an unknown.
     statistics
         Each after those that its term holds.
+    settled
+        The names that :meth:`fixed` replaced, with their values.
     """
 
     declaration: Declaration
@@ -35,6 +61,18 @@ class Joint:
     support: tuple[Boolean, ...]
     conditions: tuple[Condition, ...]
     statistics: tuple[Statistic, ...]
+    settled: tuple[tuple[str, Expr], ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def _hash(self) -> int:
+        # Every numeric call looks its joint up in a cache.
+        return hash((self.priors, self.log_kernel, self.settled))
 
     @property
     def unknowns(self) -> tuple[Symbol, ...]:
@@ -50,3 +88,232 @@ class Joint:
     def names(self) -> dict[str, Basic]:
         """What each name means, statistics included: the ``names`` argument of ``parse_expression``."""
         return {statistic.name: statistic.symbol for statistic in self.statistics} | self.declaration.names
+
+    @cached_property
+    def facts(self) -> Facts:
+        """What follows from the conditions."""
+        return Facts(condition.relation for condition in self.conditions)
+
+    @property
+    def prior(self) -> Measure:
+        """The prior of the only unknown."""
+        if len(self.priors) != 1:
+            raise ModelError(f"this needs one unknown, but the model has {len(self.priors)}.")
+        return self.priors[0]
+
+    @property
+    def unnormalised(self) -> tuple[Measure, ...]:
+        """The priors that are not known to total one: typed, flat or Jeffreys'."""
+        pairs = zip(self.priors, self.declaration.unknowns, strict=False)
+        return tuple(prior for prior, unknown in pairs if not unknown.law.normalised)
+
+    def measure(self) -> Measure:
+        """The posterior of the only unknown, lacking ``log_constant`` and its normaliser."""
+        return self._measure
+
+    @cached_property
+    def _measure(self) -> Measure:
+        return restricted(weighted(self.prior, self.log_kernel), self.support, self.facts)
+
+    def fixed(self, keywords: Mapping[str, Any]) -> "Joint":
+        """The joint with some symbols, data or statistics replaced exactly by numbers or expressions."""
+        values = {canonical_name(name): parse_expression(value) for name, value in keywords.items()}
+        for _ in values:
+            values = {
+                name: by_name(value, {n: v for n, v in values.items() if n != name})
+                for name, value in values.items()
+            }
+        names = {name_of(x): x for x in (*self.declaration.symbols, *(s.symbol for s in self.statistics))}
+        for array in self.declaration.arrays:
+            if (whole := values.pop(name_of(array), array)).is_Matrix and whole.shape == array.shape:
+                values |= {name_of(x): value for x, value in zip(array, whole, strict=True) if value != x}
+            else:
+                raise ModelError(f"{name_of(array)} takes a list of {len(array)} values.")
+        for name, value in values.items():
+            if name not in names:
+                raise ModelError(f"the model has no symbol {name} to fix.{suggestion(name, names)}")
+            if {name_of(x) for x in leaves(value)} & {*values, *(v.name for v in self.declaration.unknowns)}:
+                raise ModelError(f"{name} cannot be fixed at {value}, which depends on it or on an unknown.")
+            if not isinstance(value, Expr) or (value.is_Matrix and names[name].is_Symbol):
+                raise ModelError(f"{name} can be fixed at one number or expression, but not at {value}.")
+        for name, x in names.items():
+            if isinstance(x, Indexed) and name in values and values[name].is_Matrix:
+                size = next(over.size for over in self.declaration.ranges if x.has(over.position))
+                if (
+                    values.setdefault(str(size), S(values[name].rows) if size.is_Symbol else size)
+                    != values[name].rows
+                ):
+                    raise ModelError(
+                        f"{name} has {values[name].rows} values, but {size} is {values[str(size)]}."
+                    )
+        values = {name: value for name, value in values.items() if name in names}
+        data = {name_of(x) for v in self.declaration.observed for x in leaves(v.symbol)} | {
+            s.name for s in self.statistics
+        }
+        late = {
+            n: v for n, v in values.items() if n in data or (isinstance(names[n], Indexed) and v.is_Matrix)
+        }
+        early = {name: value for name, value in values.items() if name not in late}
+        joint = joint_of(fix(self.declaration, early)) if early else self
+        joint = _with_data(joint, late) if late else joint
+        return (
+            replace(joint, settled=tuple((dict(self.settled) | dict(joint.settled) | values).items()))
+            if values
+            else self
+        )
+
+
+def value_at(expr: Expr, values: Mapping[Basic, Expr]) -> Expr:
+    """A log-density at exact values, where ``y log(0)`` is zero if y is, and otherwise minus infinity."""
+
+    def vanishing(part: Basic) -> bool:
+        return isinstance(part, log) and part.args[0].xreplace(values) == 0
+
+    def limit(term: Expr) -> Expr:
+        weight = Mul(*(factor for factor in Mul.make_args(term) if not vanishing(factor))).xreplace(values)
+        return Piecewise((0, Eq(weight, 0)), (oo if weight.is_negative else -oo, True))
+
+    terms = {part for part in expr.atoms(Mul, log) if any(map(vanishing, Mul.make_args(part)))}
+    return expr.xreplace({term: limit(term) for term in terms}).xreplace(values)
+
+
+def weighted(measure: Measure, log_weight: Expr) -> Measure:
+    """:meth:`Measure.weighted`, with atoms at which the weight is zero handled too."""
+    atoms = (Atom(at, mass + value_at(log_weight, {measure.variable: at})) for at, mass in measure.atoms)
+    return replace(replace(measure, atoms=()).weighted(log_weight), atoms=tuple(atoms))
+
+
+@lru_cache(maxsize=256)
+def joint_of(declaration: Declaration) -> Joint:
+    """The joint of a model or a hypothesis.
+
+    Examples
+    --------
+    >>> from bayeskit.notation import declare
+    >>> joint_of(declare("rate ~ Flat(0, oo); x[i] ~ Poisson(rate)")).log_kernel
+    -N*rate + x_sum*log(rate)
+    """
+    declaration = in_scalars(declaration, {}) if is_listable(declaration) else declaration
+    if declaration.has_arrays:
+        # Arrays of unstated size have no scalar formula: the linear model works on the declaration.
+        return Joint(declaration, (), S.Zero, S.Zero, (), declaration.conditions, declaration.statistics)
+    unknowns = [variable.symbol for variable in declaration.unknowns]
+    reducer = Reducer(unknowns, declaration.statistics, declaration.names)
+    priors = tuple(
+        jeffreys_prior(v, declaration, reducer) if is_jeffreys(v.law) else v.law.measure(v.symbol)  # type: ignore[attr-defined]
+        for v in declaration.unknowns
+    )
+    conditions, support, terms, ordered = list(declaration.conditions), [], [], []
+    for variable in declaration.observed:
+        known, bearing = data_support(variable, map(name_of, unknowns))
+        term = _log_density(variable)
+        for relation in (by_name(part, declaration.names) for part in bearing):
+            limit = reduced_limit(relation, variable.range, reducer, unknowns) if variable.range else relation
+            term += only_where(relation) if limit is None else 0
+            support += [limit] if limit not in (None, S.true) else []
+        if len(bearing) == 2 and not variable.symbol.is_Matrix:
+            # Data between two unknown limits already put those in order.
+            ordered.append(plain(variable.law.lower) < plain(variable.law.upper))  # type: ignore[attr-defined]
+        conditions += known
+        terms.append(reducer.total(term, variable.range, invent=bool(unknowns)) if variable.range else term)
+    constant, kernel = (
+        Add(*terms).as_independent(*unknowns, as_Add=True) if unknowns else (Add(*terms), S.Zero)
+    )
+    conditions += domain_conditions(declaration, priors, ordered)
+    conditions += [
+        Condition(
+            plain(s.symbol) > 0, f"{s.name} must be above 0, or the covariates cannot tell the unknowns apart"
+        )
+        for s in reducer.divisors
+    ]
+    statistics = tuple(dict.fromkeys(declaration.statistics + reducer.statistics))
+    conditions += statistic_conditions(conditions, statistics)
+    return _with_overlap(
+        Joint(declaration, priors, kernel, constant, tuple(support), tuple(conditions), statistics)
+    )
+
+
+def _log_density(variable: Variable) -> Expr:
+    law, x = variable.law, variable.symbol
+    if isinstance(law, Listed) and all(point.is_number for point in law.points):
+        # In this form the data reduce to the count of each value.
+        return Add(*(indicator(Eq(x, point)) * log_of(mass) for point, mass in law.masses.items()))
+    return law.log_pdf(x)  # type: ignore[attr-defined]
+
+
+def _with_overlap(joint: Joint) -> Joint:
+    """Add the condition that the data leave some of the prior's support."""
+    if len(joint.priors) != 1 or not joint.support or joint.prior.atoms:
+        return joint
+    measure = joint.measure()
+    overlap = in_order(plain(measure.lower), plain(measure.upper), measure.lattice)
+    if joint.facts.decide(by_name(overlap, joint.names)) is S.true:
+        return joint
+    limits = " and ".join(map(str, joint.support))
+    reason = f"the data need {limits}, and {joint.declaration.unknowns[0]} has no mass there"
+    return replace(joint, conditions=(*joint.conditions, Condition(overlap, reason)))
+
+
+def _with_data(joint: Joint, given: Mapping[str, Expr]) -> Joint:
+    """The joint at exact data. A list of observations settles the statistics and the sums."""
+    names = joint.names
+    given = {name: by_name(value, names) for name, value in given.items()}
+    lists = {names[name]: value for name, value in given.items() if isinstance(names[name], Indexed)}
+    if not all(isinstance(value, ImmutableMatrix) for value in lists.values()):
+        raise ModelError(
+            "repeated observations can be fixed at a list, or through a statistic such as x_mean."
+        )
+    values = {names[name]: value for name, value in given.items() if names[name] not in lists}
+
+    def rows(term: Basic) -> list[Basic] | None:
+        held = {x: value for x, value in lists.items() if term.has(x)}
+        if not held or not term.atoms(Indexed) <= held.keys():
+            return None
+        return [
+            value_at(term, values | dict(zip(held, row, strict=True)))
+            for row in zip(*held.values(), strict=True)
+        ]
+
+    for statistic in joint.statistics:
+        if terms := rows(statistic.term):
+            values[statistic.symbol] = statistic.reduce(terms)
+
+    def change(expr: Basic) -> Basic:
+        sums = {total: Add(*terms) for total in expr.atoms(Sum) if (terms := rows(total.function))}
+        return value_at(expr.xreplace(sums), values)
+
+    for condition in joint.conditions:
+        for row in zip(*lists.values(), strict=True):
+            point = {plain(x): value for x, value in zip(lists, row, strict=True)}
+            if condition.relation.xreplace(point) is S.false:
+                raise ModelError(
+                    f"the observation {', '.join(map(str, row))} is not possible: {condition.reason}."
+                )
+    scalars = {name_of(x): value for x, value in values.items()}
+    new = leaves(*scalars.values()) - set(names.values())
+    declaration = replace(
+        joint.declaration,
+        symbols=(*(x for x in joint.declaration.symbols if name_of(x) not in given), *sorted(new, key=str)),
+        definitions=joint.declaration.definitions + tuple(scalars.items()),
+    )
+    priors = (
+        Measure(
+            p.variable,
+            change(p.log_density),
+            change(p.lower),
+            change(p.upper),
+            p.lattice,
+            tuple(Atom(*map(change, atom)) for atom in p.atoms),
+        )
+        for p in joint.priors
+    )
+    return Joint(
+        declaration,
+        tuple(priors),
+        change(joint.log_kernel),
+        change(joint.log_constant),
+        tuple(relation for relation in (r.xreplace(values) for r in joint.support) if relation is not S.true),
+        substituted(joint.conditions, scalars),
+        tuple(replace(s, term=s.term.xreplace(values)) for s in joint.statistics if s.symbol not in values),
+        tuple(scalars.items()),
+    )

@@ -31,7 +31,8 @@ def is_square(expr: Expr) -> bool:
 
 def _terms(expr: Expr, index: Symbol, keep_squares: bool) -> Terms:
     if index not in expr.free_symbols:
-        return [(expr, S.One)]
+        roots = (part for part in expr.atoms(log) if part.args[0].is_Pow and part.args[0].base.is_positive)
+        return [(expr.xreplace({part: _opened_log(part.args[0]) for part in roots}), S.One)]
     if expr.is_Add:
         return [term for part in expr.as_ordered_terms() for term in _terms(part, index, keep_squares)]
     if isinstance(expr, log) and (opened := _opened_log(expr.args[0])) != expr:

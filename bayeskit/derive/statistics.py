@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from sympy import Abs, Add, Basic, Expr, Function, Indexed, Mul, S, Sum, Symbol, log
+from sympy import Abs, Add, Basic, Eq, Expr, Function, Indexed, Integer, Mul, S, Sum, Symbol, log
 
 from bayeskit.derive.separation import Terms, is_square, separated
+from bayeskit.families.finite import indicator
 from bayeskit.notation.declaration import Range, Reduction, Statistic, name_of
 
 _MOST_COLUMNS = 4
@@ -36,7 +37,15 @@ def _stem(term: Expr) -> str | None:
     if len(term.atoms(Indexed)) != 1:
         return None
     (x,) = term.atoms(Indexed)
-    words = {log(x): "log", x**2: "sq", Abs(x): "abs", 1 / x: "inv", log(1 - x): "log1m", log(x) ** 2: "log_sq"}
+    words = {
+        log(x): "log",
+        x**2: "sq",
+        Abs(x): "abs",
+        1 / x: "inv",
+        log(1 - x): "log1m",
+        log(x) ** 2: "log_sq",
+    }
+    words |= {indicator(Eq(x, k)): f"is{k}" for k in term.atoms(Integer) if k >= 0 and term.is_Piecewise}
     return f"{name_of(x)}_{words[term]}" if term in words else None
 
 
@@ -90,7 +99,9 @@ class Reducer:
         """
         reduced, varying, fixed = [], [], []
         # Squares go first, so that the other terms can use the means that they bring in.
-        for part in sorted(Add.make_args(term), key=lambda p: (not any(map(is_square, Mul.make_args(p))), str(p))):
+        for part in sorted(
+            Add.make_args(term), key=lambda p: (not any(map(is_square, Mul.make_args(p))), str(p))
+        ):
             pieces = self._pieces(part, over.position)
             if any(self._bears(factor) and not self._centres(factor, over.position) for _, factor in pieces):
                 varying.append(part)
@@ -101,7 +112,9 @@ class Reducer:
                     (varying if self._bears(coefficient) else fixed).append(coefficient * factor)
                 else:
                     reduced += [coefficient * each for each in found]
-        return Add(*reduced, *(Sum(Add(*rest), over.limits) for rest in (varying, fixed) if rest))
+        return Add(
+            *self._collected(reduced), *(Sum(Add(*rest), over.limits) for rest in (varying, fixed) if rest)
+        )
 
     def extreme(self, reduction: Reduction, term: Expr, over: Range) -> Expr:
         """The least or the greatest value of a term over the range."""
@@ -131,6 +144,14 @@ class Reducer:
         self._used.add(self._all[reduction, term].symbol)
         return self._all[reduction, term].symbol
 
+    def _collected(self, terms: Iterable[Expr]) -> list[Expr]:
+        """Like terms joined, so that ``(N - x_sum) log(1 - p)`` is not a difference of infinities at p = 1."""
+        groups: dict[Expr, Expr] = {}
+        for term in terms:
+            logs = Mul(*(factor for factor in Mul.make_args(term) if isinstance(factor, log)))
+            groups[logs] = groups.get(logs, S.Zero) + term / logs
+        return [logs * weight for logs, weight in groups.items()]
+
     def _bears(self, expr: Expr) -> bool:
         return not self._unknowns.isdisjoint(expr.free_symbols)
 
@@ -138,7 +159,11 @@ class Reducer:
         pieces = []
         for coefficient, factor in separated(term, index, keep_squares=True):
             whole = self._centres(factor, index) or not any(map(is_square, Mul.make_args(factor)))
-            pieces += [(coefficient, factor)] if whole else [(coefficient * c, g) for c, g in separated(factor, index)]
+            pieces += (
+                [(coefficient, factor)]
+                if whole
+                else [(coefficient * c, g) for c, g in separated(factor, index)]
+            )
         return pieces
 
     def _reduced(self, factor: Expr, over: Range, invent: bool) -> list[Expr] | None:
@@ -175,7 +200,9 @@ class Reducer:
         groups: dict[Expr, Expr] = {}
         for coefficient, g in terms:
             for term in Add.make_args(coefficient):
-                known, unknown = term.as_independent(*self._unknowns, as_Add=False) if self._unknowns else (term, S.One)
+                known, unknown = (
+                    term.as_independent(*self._unknowns, as_Add=False) if self._unknowns else (term, S.One)
+                )
                 groups[unknown] = groups.get(unknown, S.Zero) + known * g
         constant = Add(*(unknown * column for unknown, column in groups.items() if not column.has(index)))
         columns = [(constant, S.One)] if constant != 0 else []

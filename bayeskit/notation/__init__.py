@@ -1,1 +1,5 @@
-"""From statements to declarations."""
+"""Statements to declarations."""
+
+from bayeskit.notation.assembly import declare, declare_alike, fix
+
+__all__ = ["declare", "declare_alike", "fix"]

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from sympy import Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, Symbol
+from sympy import Add, Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, Max, Min, Symbol
 from sympy.logic.boolalg import Boolean
+
+from bayeskit.errors import ModelError
+from bayeskit.symbolic.parse_tokens import located
 
 if TYPE_CHECKING:
     from bayeskit.families import Law
@@ -33,12 +37,24 @@ class Variable:
     symbol: Expr
     law: Law
     range: Range | None = None
-    line: int | None = None
+    line: int | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
         """The name without any index."""
         return name_of(self.symbol)
+
+    @property
+    def inputs(self) -> set[Expr]:
+        """The symbols that the law depends on."""
+        return {symbol for symbol in leaves(*self.law.free_symbols) if name_of(symbol) != self.name}
+
+    def __str__(self) -> str:
+        return f"{self.symbol} ~ {self.law}"
+
+    def error(self, message: str) -> ModelError:
+        """An error at this statement's line."""
+        return located(self.line, message)
 
 
 @dataclass(frozen=True)
@@ -50,17 +66,20 @@ class Condition:
 
     Attributes
     ----------
-    source
-        The statement that asks for it, as text.
+    reason
+        Words that say what is wanted, and by what.
     subject
-        The name of the observed variable whose support this is, if it is one.
+        The observed variable whose support this is, if it is one.
+    assumed
+        Whether the user stated it.
     automatic
         Whether it holds by itself when the statistics are computed from possible data.
     """
 
     relation: Boolean
-    source: str = ""
-    subject: str | None = None
+    reason: str = ""
+    subject: Variable | None = None
+    assumed: bool = False
     automatic: bool = False
 
 
@@ -77,6 +96,11 @@ class Statistic:
     def name(self) -> str:
         """The keyword under which it can be passed."""
         return self.symbol.name
+
+    def reduce(self, terms: Sequence[Expr]) -> Expr:
+        """Its exact value, from the value of the term at each observation."""
+        total = {"min": Min, "max": Max}.get(self.reduction, Add)(*terms)
+        return total / len(terms) if self.reduction == "mean" else total
 
     @classmethod
     def of(cls, name: str, reduction: Reduction, term: Expr, over: Range) -> Statistic:
@@ -100,12 +124,16 @@ class Declaration:
         Every name that takes a value, sorted: parameters, counts, data and covariates (as ``x[i]``).
     conditions
         Those assumed, and those that the families imply. None holds an unknown.
+    domain
+        The same, for those that hold an unknown.
     definitions
         The constants and shorthands, for use in events, losses and estimators.
     statistics
         The statistics that the user named.
     rows
         The vectors of which there is one for each observation, such as ``X[i]``, with their range.
+    arrays
+        Vectors whose components ``x_1, x_2, ...`` are among the symbols. Each may be passed whole.
     """
 
     unknowns: tuple[Variable, ...]
@@ -116,6 +144,20 @@ class Declaration:
     statistics: tuple[Statistic, ...] = ()
     ranges: tuple[Range, ...] = ()
     rows: tuple[tuple[str, Range], ...] = ()
+    domain: tuple[Condition, ...] = ()
+    arrays: tuple[ImmutableMatrix, ...] = ()
+
+    def __str__(self) -> str:
+        def statement(variable: Variable) -> str:
+            over = variable.range
+            name = f"{variable.name}[{over.position}]" if over else variable.name
+            return f"{name} ~ {variable.law}" + (f", {over.position} = 1..{over.size}" if over else "")
+
+        inputs = {name_of(x) for variable in self.variables for x in variable.inputs}
+        lines = [statement(variable) for variable in self.variables]
+        lines += [f"{s.name} = {s.reduction}({s.term})" for s in self.statistics]
+        lines += [f"observe {variable.name}" for variable in self.observed if variable.name in inputs]
+        return "\n".join(lines + [f"assume {c.relation}" for c in self.conditions + self.domain if c.assumed])
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -123,10 +165,18 @@ class Declaration:
         return self.unknowns + self.observed
 
     @property
+    def has_arrays(self) -> bool:
+        """Whether any name stands for a vector or a matrix that is not written out in components."""
+        return any(
+            isinstance(symbol, MatrixSymbol)
+            for symbol in (*self.symbols, *(v.symbol for v in self.variables))
+        )
+
+    @property
     def names(self) -> dict[str, Basic]:
         """What each name means: the ``names`` argument of ``parse_expression``."""
         symbols = [*self.symbols, *(v.symbol for v in self.variables), *(s.symbol for s in self.statistics)]
-        return {name_of(symbol): symbol for symbol in symbols} | dict(self.definitions)
+        return {name_of(symbol): symbol for symbol in (*symbols, *self.arrays)} | dict(self.definitions)
 
 
 def name_of(symbol: Basic) -> str:

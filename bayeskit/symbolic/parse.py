@@ -10,6 +10,7 @@ from typing import Any
 import sympy
 from sympy import Add, Basic, Expr, Float, ImmutableMatrix, Indexed, IndexedBase, Mul, Rational, S, Symbol
 from sympy.logic.boolalg import Boolean
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bayeskit.errors import BayeskitError, ModelError
 from bayeskit.symbolic import parse_limits as limits
@@ -37,7 +38,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
 _TAKE_TUPLES = ("Piecewise", "Sum", "Integral")
 _FACTORIALS = ("factorial", "gamma", "binomial")
 # SymPy works these out digit by digit at whole numbers.
-_EAGER = (*_FACTORIALS, "loggamma", "beta", "polygamma", "digamma", "zeta", "lowergamma", "uppergamma")
+_EAGER = ("polygamma", "digamma", "trigamma", "zeta", "lowergamma", "uppergamma")
 _EAGER_UP_TO = 200
 
 
@@ -212,7 +213,7 @@ class Builder:
         if index.kind == "number":
             return self._component(value, self._number(index), node)
         if value.is_Matrix:
-            return value[position(index.text), 0] if value.cols == 1 else value[position(index.text), :]
+            return value
         indices = {i for x in value.atoms(Indexed) for i in x.indices}
         if not indices:
             raise node.error(f"{node.text} is used both with an index and without. Rename one of them.")
@@ -372,7 +373,9 @@ def _multiplied(left: Any, operator: str, right: Any) -> Expr:
     if left.cols == 1 and right.cols == 1:
         left = left.T
     product = left * right
-    return product[0, 0] if product.shape == (1, 1) else product
+    if product.shape != (1, 1):
+        return product
+    return product[0, 0] if isinstance(product, ImmutableMatrix) else MatrixElement(product, 0, 0)
 
 
 def _matrix_function(name: str, arguments: list[Any]) -> Expr:
@@ -382,7 +385,10 @@ def _matrix_function(name: str, arguments: list[Any]) -> Expr:
     if value is None or (name != "diag" and len(arguments) > 1) or value.is_Matrix == (name == "eye"):
         raise ModelError(f"{name} takes one {'size' if name == 'eye' else 'vector or matrix'}.")
     if name == "eye":
+        if value.is_number and not (value.is_Integer and 1 <= value <= limits.MAX_SIZE):
+            raise ModelError(f"the size of eye must be a whole number from 1 to {limits.MAX_SIZE:,}.")
         return sympy.Identity(value)
     if name == "diag":
-        return sympy.DiagMatrix(value)
+        explicit = isinstance(value, ImmutableMatrix)
+        return sympy.diag(*value).as_immutable() if explicit else sympy.DiagMatrix(value)
     return {"inv": sympy.Inverse, "det": sympy.Determinant, "trace": sympy.Trace}[name](value)

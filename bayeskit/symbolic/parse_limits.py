@@ -14,6 +14,7 @@ MAX_FACTORIAL = 10**6
 MAX_TERMS = 20_000
 MAX_DEPTH = 60
 MAX_ARGUMENTS = 32
+MAX_SIZE = 1000
 
 _BITS_PER_DIGIT = 3.33
 _TOO_LARGE = f"a number would have more than {MAX_DIGITS:,} digits. Work with its logarithm."

@@ -1,0 +1,254 @@
+"""Where the data and the unknowns may lie: supports, cut priors, and the conditions that follow."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+
+from sympy import Add, And, Basic, Dummy, Eq, Expr, Ge, Max, Min, Piecewise, S, Symbol, ceiling, floor, oo
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.separation import separated
+from bayeskit.derive.statistics import Reducer
+from bayeskit.errors import ModelError
+from bayeskit.notation.assumptions import conditions_carried
+from bayeskit.notation.declaration import (
+    Condition,
+    Declaration,
+    Range,
+    Statistic,
+    Variable,
+    leaves,
+    name_of,
+    plain,
+)
+from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.functions import Phi, Q, logistic
+from bayeskit.symbolic.measure import Atom, Measure
+from bayeskit.symbolic.parse import by_name
+from bayeskit.symbolic.solving import as_linear, isolate
+
+_FAR = S(10) ** 30
+_MOST_CORNERS = 64
+
+
+def is_inequality(relation: Basic) -> bool:
+    """Whether the relation is one of <, <=, > and >=."""
+    return isinstance(relation, Relational) and relation.rel_op not in ("==", "!=")
+
+
+def only_where(condition: Boolean) -> Expr:
+    """The log of the indicator."""
+    return Piecewise((0, condition), (-oo, True))
+
+
+def data_support(variable: Variable, unknowns: Iterable[str]) -> tuple[list[Condition], list[Boolean]]:
+    """The parts of a variable's support that are conditions on values, and those that hold an unknown."""
+    law, x, hidden = variable.law.map(plain), plain(variable.symbol), set(unknowns)
+
+    def is_known(expr: Basic) -> bool:
+        return hidden.isdisjoint(map(name_of, leaves(expr)))
+
+    parts = sorted((p for p in And.make_args(law.contains(x)) if p is not S.true), key=str)  # type: ignore[attr-defined]
+    known = [part for part in parts if is_known(part)]
+    return [Condition(part, _wanted(x, known, part), variable) for part in known], [
+        p for p in parts if p not in known
+    ]
+
+
+def _wanted(x: Expr, parts: list[Boolean], failed: Boolean) -> str:
+    lower = [part.lts for part in parts if is_inequality(part) and part.gts == x]
+    upper = [part.gts for part in parts if is_inequality(part) and part.lts == x]
+    whole = not x.is_Matrix and Eq(floor(x), x) in parts
+    if not (x in failed.args and (is_inequality(failed) or whole)):
+        return f"it must satisfy {failed}"
+    ends = (
+        [f"from {lower[0]} to {upper[0]}"]
+        if lower and upper
+        else [f"from {a} up" for a in lower] + [f"up to {b}" for b in upper]
+    )
+    return " ".join(["it must be", "a whole number" if whole else "a number", *ends])
+
+
+def reduced_limit(
+    relation: Boolean, over: Range, reducer: Reducer, unknowns: Sequence[Symbol]
+) -> Boolean | None:
+    """One relation that says what ``relation`` says for every observation: ``theta >= x_max``."""
+    if not relation.has(over.position):
+        return relation
+    if not is_inequality(relation):
+        return None
+    terms = separated(relation.gts - relation.lts, over.position)
+    scales = {g for c, g in terms if c.has(*unknowns)}
+    if len(scales) != 1 or any(g.has(*unknowns) for _, g in terms) or not (scale := scales.pop()).is_positive:
+        return None
+    rest, bearing = Add(*(c * g / scale for c, g in terms)).as_independent(*unknowns, as_Add=True)
+    least = reducer.extreme("min", rest, over)
+    return -bearing <= least if bearing.could_extract_minus_sign() else bearing >= -least
+
+
+def limit_of(relation: Boolean, unknown: Symbol) -> tuple[Expr, bool] | None:
+    """The limit that a relation puts on the unknown, and whether it is a lower one."""
+    line = as_linear(relation.gts - relation.lts, unknown) if is_inequality(relation) else None
+    if line is None:
+        return None
+    constant, slope, part = line
+    direction, level = slope * part.diff(unknown), -constant / slope
+    if not (direction.is_positive or direction.is_negative):
+        return None
+    limit = isolate(part, unknown, level) if part == unknown or level.is_nonnegative else None
+    limit = (
+        None if limit is None else limit.xreplace({S.ComplexInfinity: -oo if direction.is_positive else oo})
+    )
+    return None if limit is None else (limit, bool(direction.is_positive))
+
+
+def restricted(measure: Measure, relations: Iterable[Boolean], facts: Facts) -> Measure:
+    """The measure where the relations hold."""
+    x, lower, upper, log_density = measure.variable, measure.lower, measure.upper, measure.log_density
+    relations = tuple(relations)
+    for relation in relations if measure.has_density else ():
+        if (found := limit_of(relation, x)) is None:
+            log_density += only_where(relation)
+        elif found[1]:
+            lower = facts.refine(Max(lower, ceiling(found[0]) if measure.lattice else found[0]))
+        else:
+            upper = facts.refine(Min(upper, floor(found[0]) if measure.lattice else found[0]))
+    allowed = [facts.decide(And(*(r.xreplace({x: atom.value}) for r in relations))) for atom in measure.atoms]
+    atoms = (
+        Atom(at, Piecewise((mass, ok), (-oo, True)))
+        for (at, mass), ok in zip(measure.atoms, allowed, strict=True)
+    )
+    return replace(
+        measure,
+        log_density=log_density,
+        lower=lower,
+        upper=upper,
+        atoms=tuple(a for a in atoms if a.log_mass is not -oo),
+    )
+
+
+def domain_conditions(
+    declaration: Declaration, priors: Sequence[Measure], skip: Iterable[Boolean]
+) -> list[Condition]:
+    """What the values must satisfy for every law to be valid wherever the priors have mass.
+
+    A condition that cannot be proved is tried at the ends and the middle of the priors' supports.
+    """
+    ends = [end for prior in priors for end in _ends(prior)]
+    facts, found = Facts([*(each.relation for each in declaration.conditions), *ends]), []
+    for condition in declaration.domain:
+        relation = by_name(condition.relation, declaration.names)
+        if (
+            relation is S.true
+            or condition.relation in skip
+            or facts.decide(_with_chances(relation)) is S.true
+        ):
+            continue
+        holders = [prior for prior in priors if relation.has(prior.variable)]
+        names = " and ".join(prior.variable.name for prior in holders)
+        for corner in _corners(holders, relation):
+            there = _tried(relation, corner, holders)
+            if there is S.false:
+                point = ", ".join(f"{x} = {value}" for x, value in corner.items())
+                raise ModelError(
+                    f"the prior of {names} reaches {point}, but {condition.reason}. Choose a prior with "
+                    f"the right support, or confine it with Truncated(law, lo, hi)."
+                )
+            if there is not S.true and not there.has(*(prior.variable for prior in priors)):
+                found.append(
+                    Condition(
+                        _tidy(plain(there)), f"{condition.reason} for every {names} that the prior allows"
+                    )
+                )
+    return found
+
+
+def _ends(prior: Measure) -> list[Boolean]:
+    if prior.atoms:
+        return []
+    x, compare = plain(prior.variable), (lambda a, b: a <= b) if prior.lattice else (lambda a, b: a < b)
+    return [
+        compare(a, b)
+        for a, b in ((plain(prior.lower), x), (x, plain(prior.upper)))
+        if not (a - b).is_infinite
+    ]
+
+
+def _with_chances(relation: Boolean) -> Boolean:
+    """The relation with each link function replaced by some number between zero and one."""
+    return relation.xreplace(
+        {link: 1 / (1 + Dummy(positive=True)) for link in relation.atoms(Phi, Q, logistic)}
+    )
+
+
+def _corners(priors: Sequence[Measure], relation: Boolean) -> Iterable[dict[Symbol, Expr]]:
+    choices = []
+    for prior in priors:
+        lo, hi = prior.lower, prior.upper
+        middle = (
+            S.Pi / 10
+            if (lo, hi) == (-oo, oo)
+            else lo + S.Pi / 10
+            if hi is oo
+            else hi - S.Pi / 10
+            if lo is -oo
+            else (lo + hi) / 2
+        )
+        is_line = is_inequality(relation) and not (relation.lhs - relation.rhs).diff(prior.variable).has(
+            prior.variable
+        )
+        points = [lo, hi] * (prior.lattice or not isinstance(relation, Eq)) + [middle] * (
+            not prior.lattice and not is_line
+        )
+        choices.append([atom.value for atom in prior.atoms] + points * prior.has_density)
+    for _, values in zip(range(_MOST_CORNERS), product(*choices), strict=False):
+        yield dict(zip((prior.variable for prior in priors), values, strict=True))
+
+
+def _tried(relation: Boolean, corner: Mapping[Symbol, Expr], priors: Sequence[Measure]) -> Boolean:
+    """The relation at a corner. A density may touch the edge of what is allowed, but an atom may not."""
+    if not isinstance(relation, Relational):
+        return S.true
+    gap = relation.gts - relation.lts if is_inequality(relation) else relation.lhs - relation.rhs
+    for far in (oo, _FAR):
+        value = gap
+        for x, at in reversed(list(corner.items())):
+            value = value.xreplace({x: at.xreplace({oo: far, -oo: -far})})
+        if not value.has(S.NaN) and (value.is_number or not value.has(oo, -oo)):
+            break
+    if value.has(S.NaN, S.ComplexInfinity) or (value.is_number and not value.is_comparable):
+        return S.true
+    exact = all(p.lattice or corner[p.variable] in dict(p.atoms) for p in priors)
+    if not is_inequality(relation):
+        return relation.func(plain(value), 0) if exact or isinstance(relation, Eq) else S.true
+    return plain(value) > 0 if exact and relation.rel_op in "<>" else plain(value) >= 0
+
+
+def statistic_conditions(conditions: Iterable[Condition], statistics: Sequence[Statistic]) -> list[Condition]:
+    """What statistics of possible data satisfy: ``x_sum <= N`` where ``x[i] <= 1``, and ``x_ss >= 0``."""
+    found = [relation for statistic in statistics for _, relation in conditions_carried(statistic.symbol)]
+    symbols = {statistic.symbol for statistic in statistics}
+    names = {name_of(x): x for statistic in statistics for x in leaves(statistic.term, statistic.range.size)}
+    for relation in (each.relation for each in conditions if is_inequality(each.relation)):
+        gap = by_name(relation.gts - relation.lts, names)
+        for over in {s.range for s in statistics if gap.has(s.range.position)}:
+            reducer = Reducer(known=statistics)
+            for bound in (reducer.total(gap, over), reducer.extreme("min", gap, over)):
+                if {s.symbol for s in reducer.within(bound)} <= symbols:
+                    found.append(plain(bound) >= 0)
+    return [
+        Condition(
+            r, f"possible data have {'a whole ' + str(r.rhs) if isinstance(r, Eq) else r}", automatic=True
+        )
+        for r in dict.fromkeys(map(_tidy, found))
+        if r is not S.true
+    ]
+
+
+def _tidy(relation: Boolean) -> Boolean:
+    """``x_sum <= N`` for ``N - x_sum >= 0``."""
+    if not isinstance(relation, Ge) or relation.rhs != 0:
+        return relation
+    negative = Add(*(term for term in Add.make_args(relation.lhs) if term.could_extract_minus_sign()))
+    return relation if negative == 0 else -negative <= relation.lhs - negative

@@ -1,0 +1,312 @@
+"""Keywords to checked values: the one door through which numbers reach a model, a formula or a test."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from sympy import And, Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, S
+
+from bayeskit.derive.joint import Joint
+from bayeskit.derive.support import statistic_conditions
+from bayeskit.errors import DataError
+from bayeskit.evaluate import stand_ins
+from bayeskit.evaluate.checks import Check, Fault, first, not_finite, shown
+from bayeskit.evaluate.keywords import as_numbers, read_shapes
+from bayeskit.evaluate.values import Recipe, Values, row_sums
+from bayeskit.notation.declaration import Condition, Statistic, leaves, name_of
+from bayeskit.options import current
+from bayeskit.symbolic.parse import suggestion
+from bayeskit.symbolic.parse_tokens import canonical_name
+
+__all__ = ["Values", "bind"]
+
+_AGREE_WITHIN = 1e-9
+
+
+def bind(
+    joints: Joint | Sequence[Joint],
+    keywords: Mapping[str, Any],
+    needs: Iterable[Basic] | None = None,
+    *,
+    extra: Iterable[str] = (),
+    conditions: Iterable[Condition | Basic] = (),
+    on_error: str | None = None,
+) -> Values:
+    """The values of a call, checked against every condition whose symbols they determine.
+
+    Parameters
+    ----------
+    needs
+        Expressions whose symbols must be determined. By default, all that the posterior depends on.
+    extra
+        Names that are allowed besides the model's own.
+    conditions
+        Further conditions.
+    on_error
+        By default, as in the options in force.
+
+    Examples
+    --------
+    >>> from bayeskit.derive.joint import joint_of
+    >>> from bayeskit.notation import declare
+    >>> joint = joint_of(declare("rate ~ Flat(0, oo); x[i] ~ Poisson(rate)"))
+    >>> bind(joint, {"x": [3, 1, 4]})["x_sum"]
+    8.0
+    """
+    group = (joints,) if isinstance(joints, Joint) else tuple(joints)
+    wanted = None if needs is None else tuple(needs)
+    return _plan(group, tuple(keywords), wanted, tuple(extra), tuple(conditions)).bind(keywords, on_error)
+
+
+def _default_needs(joint: Joint) -> list[Basic]:
+    if not joint.priors:
+        return [joint.log_constant] if not joint.declaration.has_arrays else list(joint.declaration.symbols)
+    priors = [e for p in joint.priors for e in (p.log_density, p.lower, p.upper, *sum(p.atoms, ()))]
+    return [joint.log_kernel, *joint.support, *priors]
+
+
+def _own_axes(joint: Joint) -> dict[str, tuple[Expr, ...]]:
+    """The lengths of the axes that belong to each name, and not to the batch."""
+    declaration, axes = joint.declaration, {}
+    sizes = {over.position: over.size for over in declaration.ranges}
+    for x in (*declaration.symbols, *declaration.arrays):
+        if isinstance(x, Indexed):
+            axes[name_of(x)] = (sizes[x.indices[0]],)
+        elif x.is_Matrix:
+            rows = [over.size for name, over in declaration.rows if name == name_of(x)]
+            axes[name_of(x)] = tuple(map(S, (*rows, *(x.shape if x.cols != 1 else x.shape[:1]))))
+    return axes
+
+
+class _Plan:
+    """All about a call that depends only on which keywords it has."""
+
+    def __init__(
+        self,
+        joints: tuple[Joint, ...],
+        keywords: tuple[str, ...],
+        needs: tuple[Basic, ...] | None,
+        extra: tuple[str, ...],
+        conditions: tuple[Condition | Basic, ...],
+    ) -> None:
+        self.names = [canonical_name(keyword) for keyword in keywords]
+        self.extra = frozenset(extra)
+        self.axes = {name: axes for joint in joints for name, axes in _own_axes(joint).items()}
+        symbols = {
+            name_of(x): x for joint in joints for x in (*joint.declaration.symbols, *joint.declaration.arrays)
+        }
+        observed = {variable.name for joint in joints for variable in joint.declaration.observed}
+        self.samples = {name: name in observed for name, x in symbols.items() if isinstance(x, Indexed)}
+        self.vectors = {
+            name: x for name, x in symbols.items() if isinstance(x, ImmutableMatrix) and name in self.names
+        }
+        statistics = stand_ins.catalogue(joints)
+        settled = {name: value for joint in joints for name, value in joint.settled if not value.is_Matrix}
+        self._refuse_strangers([*symbols, *(s.name for s in statistics), *settled, *extra], joints)
+        self.plain = self.axes.keys().isdisjoint(self.names)
+
+        given = {*self.names, *(name_of(part) for vector in self.vectors.values() for part in vector)}
+        given |= {size.name for name in self.names for size in self.axes.get(name, ()) if size.is_Symbol}
+        ways = [
+            *((name, Recipe.of(value)) for name, value in settled.items()),
+            *stand_ins.recipes(statistics),
+        ]
+        self.sums = {
+            name_of(s.term): s.name
+            for s in statistics
+            if s.reduction == "sum" and isinstance(s.term, Indexed)
+        }
+        self.sums = {name: total for name, total in self.sums.items() if name in given and total not in given}
+        self.recipes = _reachable(given | set(self.sums.values()), ways)
+        self.recipes |= {s.name: Recipe.of(s) for s in statistics if s.name in self.sums.values()}
+        self.twice = {
+            n: found for n in self.names if n in dict(ways) and n in (found := _reachable(given - {n}, ways))
+        }
+        available = given | self.recipes.keys()
+        self.listed = tuple(
+            n for n in (*(s.name for j in joints for s in j.statistics), *settled) if n in available
+        )
+        unknowns = {x.name for joint in joints for x in joint.unknowns} - (
+            self.extra if needs is not None else set()
+        )
+        wanted = leaves(
+            *(needs if needs is not None else [e for joint in joints for e in _default_needs(joint)])
+        )
+        sizes = {name for joint in joints for name in _sizes(joint)} - symbols.keys()
+        missing = {name_of(x) for x in wanted} - available - (unknowns - symbols.keys()) - sizes
+        _refuse_gaps(missing, statistics, symbols, available)
+
+        stated = [each for joint in joints for each in joint.conditions] + [
+            c for each in conditions for c in _conditions(each)
+        ]
+        if passed := {s.name for s in statistics} & given:
+            stated += [*statistic_conditions(stated, statistics), *stand_ins.order_conditions(statistics)]
+        stated = [each for each in stated if passed or not each.automatic]
+        usable = {
+            c.relation: c
+            for c in stated[::-1]
+            if c.relation.free_symbols
+            and not c.relation.has(MatrixSymbol)
+            and {name_of(x) for x in leaves(c.relation)} <= available
+        }
+        self.checks = [Check(each) for each in list(usable.values())[::-1]]
+
+    def _refuse_strangers(self, allowed: list[str], joints: Sequence[Joint]) -> None:
+        for name in self.names:
+            if self.names.count(name) > 1:
+                raise DataError(f"{name} is given twice, in two spellings.")
+            if name not in allowed:
+                if any(name == v.name for joint in joints for v in joint.declaration.unknowns):
+                    raise DataError(f"{name} is an unknown of the model, so it takes no value.")
+                if any(name in dict(joint.declaration.definitions) for joint in joints):
+                    raise DataError(f"{name} is already set in the model, so it takes no value.")
+                own = ", ".join(
+                    dict.fromkeys(name_of(x) for joint in joints for x in joint.declaration.symbols)
+                )
+                raise DataError(
+                    f"the model has no symbol {name}.{suggestion(name, allowed)} Its symbols are: {own or 'none'}."
+                )
+
+    def bind(self, keywords: Mapping[str, Any], on_error: str | None) -> Values:
+        """The checked values of one call."""
+        known = {
+            name: as_numbers(name, value) for name, value in zip(self.names, keywords.values(), strict=True)
+        }
+        if self.plain and all(type(value) is float and math.isfinite(value) for value in known.values()):
+            values = Values(known, self.recipes, (), None, keywords, self.listed)
+            with np.errstate(all="ignore"):
+                if not self.twice and all(check.holds(values) for check in self.checks):
+                    return values
+            known = {name: known[name] for name in self.names}
+        shape = read_shapes(known, self.axes, self.samples)
+        values = self._values(dict(known), shape, keywords)
+        bad = np.zeros((), bool)
+        with np.errstate(all="ignore"):
+            faults = list(self._faults(values))
+        for fault in faults:
+            bad = bad | fault.rows
+        if not faults:
+            return values
+        bad = np.broadcast_to(bad, shape)
+        if (on_error or current().on_error) == "raise":
+            row = first(bad)
+            raise DataError(next(f.message for f in faults if np.broadcast_to(f.rows, shape)[row]))
+        return replace(self._values(self._patched(known, bad), shape, keywords), bad=bad)
+
+    def _values(self, known: dict[str, Any], shape: tuple[int, ...], keywords: Mapping[str, Any]) -> Values:
+        for name, vector in self.vectors.items():
+            places = np.ndindex(vector.shape if vector.cols > 1 else vector.rows)
+            parts = (known[name][(..., *place)] for place in places)
+            known |= {
+                name_of(x): part if part.ndim else float(part) for x, part in zip(vector, parts, strict=True)
+            }
+        return Values(known, self.recipes, shape, None, keywords, self.listed)
+
+    def _faults(self, values: Values) -> Iterable[Fault]:
+        @cache
+        def extent(name: str) -> tuple[float, float]:
+            return float(np.min(values[name])), float(np.max(values[name]))
+
+        for name in self.names:
+            array = values[name]
+            # A sum is finite only if its terms are. It takes one pass, and a sample's is often needed anyway.
+            total = (
+                values[self.sums[name]]
+                if name in self.sums
+                else row_sums(array)
+                if np.ndim(array) and array.dtype.kind == "f"
+                else array
+                if not np.ndim(array)
+                else 0
+            )
+            if not np.isfinite(total).all() and (
+                fault := not_finite(name, array, len(self.axes.get(name, ())), name in self.extra)
+            ):
+                yield fault
+        for name, recipes in self.twice.items():
+            others = Values(
+                {n: v for n, v in values.known.items() if n != name and n not in self.recipes}, recipes
+            )
+            failing = ~np.isclose(
+                values[name], others[name], _AGREE_WITHIN, 1e-14 * np.max(np.abs(values[name]), initial=1)
+            )
+            if failing.any():
+                passed, implied = (shown(name, v[name], first(failing)) for v in (values, others))
+                yield Fault(
+                    failing, f"{passed} was passed, but the model and the other values give {implied}."
+                )
+        yield from (fault for check in self.checks if (fault := check.fault(values, extent)))
+
+    def _patched(self, known: Mapping[str, Any], bad: Any) -> dict[str, Any]:
+        """The values with a good row in place of each bad one."""
+        patched = dict(known)
+        for name in self.names if not bad.all() else ():
+            if np.ndim(known[name]) > (own := len(self.axes.get(name, ()))):
+                rows = np.array(
+                    np.broadcast_to(known[name], bad.shape + known[name].shape[known[name].ndim - own :])
+                )
+                rows[bad] = rows[first(~bad)]
+                patched[name] = rows
+        return patched
+
+
+_plan = lru_cache(maxsize=512)(_Plan)
+
+
+def _sizes(joint: Joint) -> set[str]:
+    arrays = (x for x in joint.declaration.names.values() if x.is_Matrix)
+    return {size.name for x in arrays for size in map(S, x.shape) if size.is_Symbol}
+
+
+def _conditions(condition: Condition | Basic) -> list[Condition]:
+    if isinstance(condition, Condition):
+        return [condition]
+    return [Condition(part, f"the formula holds only where {part}") for part in And.make_args(condition)]
+
+
+def _reachable(given: set[str], ways: Sequence[tuple[str, Recipe]]) -> dict[str, Recipe]:
+    """A recipe for each name that the given ones determine. An earlier way is preferred."""
+    found: dict[str, Recipe] = {}
+    while True:
+        have = given | found.keys()
+        usable = ((n, r) for n, r in ways if n not in have and all(name_of(x) in have for x in r.inputs))
+        if (way := next(usable, None)) is None:
+            return found
+        found[way[0]] = way[1]
+
+
+def _refuse_gaps(
+    missing: set[str], statistics: Sequence[Statistic], symbols: Mapping[str, Basic], available: set[str]
+) -> None:
+    if not missing:
+        return
+    summaries = [s for s in statistics if s.name in missing]
+    behind = {
+        name_of(x) for s in summaries for x in leaves(stand_ins.spelled_out(s.term, statistics))
+    } - available
+    behind |= {
+        name
+        for name, x in symbols.items()
+        if isinstance(x, ImmutableMatrix) and missing & set(map(name_of, x))
+    }
+    counts = {str(s.range.size) for s in summaries} if behind else set()
+    parts = {
+        name_of(part)
+        for name in behind
+        if isinstance(symbols.get(name), ImmutableMatrix)
+        for part in symbols[name]
+    }
+    direct = (missing & symbols.keys()) - counts - parts if behind else missing
+    instead = sorted({s.name for s in summaries} | (missing & counts))
+    names = sorted(direct | (behind & symbols.keys())) or sorted(missing)
+    raise DataError(
+        f"no value was given for {', '.join(names)}."
+        + (
+            f" In place of the raw data you can pass {', '.join(instead)}."
+            if instead and not direct & behind
+            else ""
+        )
+    )

@@ -1,0 +1,91 @@
+"""Draw the unknowns from their priors, and then the data."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sympy import Basic, Indexed, Symbol
+
+from bayeskit.derive.joint import Joint
+from bayeskit.errors import DataError, ImproperPosteriorError, ModelError
+from bayeskit.evaluate.arithmetic import aligned, elementwise
+from bayeskit.evaluate.binding import bind
+from bayeskit.evaluate.matrices import matrix_value
+from bayeskit.families import Flat
+from bayeskit.notation.assumptions import is_jeffreys
+from bayeskit.notation.declaration import Variable, leaves, name_of
+
+
+def simulate(joint: Joint, size: int, rng: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """``size`` draws of every variable, by name. An unknown that is given a value is held at it.
+
+    The axes of each array are the draws, any batch, the observations of an ``x[i]``, and any components.
+    """
+    if not isinstance(size, Integral) or size < 0:
+        raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 0.")
+    declaration, rng = joint.declaration, np.random.default_rng(rng)
+    random = {name_of(x) for variable in declaration.variables for x in leaves(variable.symbol)}
+    needs = [x for x in declaration.symbols if name_of(x) not in random]
+    held = [variable.name for variable in declaration.unknowns]
+    values = bind(joint, keywords, needs, extra=held, conditions=declaration.domain, on_error="raise")
+    for variable in declaration.observed:
+        if variable.name in values and not any(variable.symbol in v.inputs for v in declaration.variables):
+            raise DataError(f"{variable.name} is what simulate draws, so it takes no value.")
+    drawn: dict[str, Any] = {}
+    waiting = [variable for variable in declaration.variables if variable.name not in values]
+    while waiting:
+        variable = next(v for v in waiting if all(name_of(x) in values for x in v.inputs))
+        waiting.remove(variable)
+        drawn[variable.name] = _draw(variable, (size, *values.shape), values, rng, dict(declaration.rows))
+        values = values.with_(drawn)
+    for array in declaration.arrays:
+        if name_of(array[0]) in drawn:
+            drawn[name_of(array)] = np.stack([drawn.pop(name_of(x)) for x in array], axis=-1)
+    return drawn
+
+
+def _draw(
+    variable: Variable,
+    shape: tuple[int, ...],
+    values: Mapping[str, Any],
+    rng: np.random.Generator,
+    rows: Mapping[str, Any],
+) -> Any:
+    law, repeated = variable.law, variable.range is not None
+    if is_jeffreys(law) or (isinstance(law, Flat) and (law.upper - law.lower).is_infinite):
+        raise ImproperPosteriorError(
+            f"{variable} is improper, and cannot be drawn from. Pass a value for {variable.name}."
+        )
+    if variable.range:
+        count = np.unique(elementwise(variable.range.size)(values))
+        if len(count) != 1:
+            raise DataError(f"simulate needs one value of {variable.range.size} for the whole batch.")
+        shape = (*shape, int(count[0]))
+
+    def numbers(expr: Basic) -> Any:
+        if expr.is_Matrix or any(x.is_Matrix for x in leaves(expr)):
+            return matrix_value(expr, values, variable.range, rows)
+        arrays = aligned(list(leaves(expr)), values, repeated)
+        return elementwise(expr)({name: array * 1.0 for name, array in arrays.items()})
+
+    if variable.symbol.is_Matrix and not hasattr(law, "dimension"):
+        raise ModelError(f"simulate cannot draw the vector {variable.name} from {law}. Pass a value for it.")
+    draws = law.draw(rng, shape, numbers)
+    return _by_quadrature(variable, shape, values, rng) if draws is None else np.asarray(draws)
+
+
+def _by_quadrature(
+    variable: Variable, shape: tuple[int, ...], values: Mapping[str, Any], rng: np.random.Generator
+) -> Any:
+    """Draws from a law that has no sampler of its own, by inverting its cdf."""
+    from bayeskit.evaluate.posterior import Posterior
+
+    scalars = {
+        x: Symbol(name_of(x), **x.assumptions0)
+        for x in (*variable.inputs, variable.symbol)
+        if isinstance(x, Indexed)
+    }
+    measure = variable.law.xreplace(scalars).measure(scalars.get(variable.symbol, variable.symbol))  # type: ignore[attr-defined]
+    arrays = aligned(list(variable.inputs), values, variable.range is not None)
+    return Posterior(measure, arrays).quantile(rng.random(shape))

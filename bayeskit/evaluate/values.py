@@ -1,0 +1,122 @@
+"""Checked values by name. Statistics are worked out when first asked for, from whatever determines them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sympy import Basic, Expr, Indexed
+
+from bayeskit.errors import DataError
+from bayeskit.evaluate.arithmetic import aligned, blocks, elementwise
+from bayeskit.notation.declaration import Statistic, leaves
+
+_WHOLE_WITHIN = 1e-12
+_SHORT_ROW = 1024
+_UFUNCS = {"sum": np.add, "mean": np.add, "min": np.minimum, "max": np.maximum}
+
+
+class Recipe(NamedTuple):
+    """One way to get a value: a statistic of the raw data, or a formula in other values."""
+
+    source: Statistic | Expr
+    inputs: tuple[Basic, ...]
+    whole: bool = False
+
+    @classmethod
+    def of(cls, source: Statistic | Expr, whole: bool = False) -> "Recipe":
+        """The recipe, with the symbols that it reads."""
+        read = (source.term, source.range.size) if isinstance(source, Statistic) else (source,)
+        return cls(source, tuple(sorted(leaves(*read), key=str)), whole)
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        with np.errstate(all="ignore"):
+            if isinstance(self.source, Statistic):
+                return as_number(_reduced(self.source, self.inputs, values))
+            arrays = aligned(self.inputs, values, indexed=False)
+            found = elementwise(self.source)({n: a * 1.0 for n, a in arrays.items()})
+            if self.whole:  # 5 * 2.4 is not quite 12 in doubles.
+                found = np.where(np.isclose(found, np.round(found), _WHOLE_WITHIN, 0), np.round(found), found)
+            return as_number(found)
+
+
+def as_number(value: Any) -> Any:
+    """A float if the value has no axes, and otherwise the value."""
+    return value if np.ndim(value) else float(value)
+
+
+def row_sums(data: Any) -> Any:
+    """Sums along the last axis, in doubles, without a copy."""
+    if data.dtype == float and data.shape[-1] <= _SHORT_ROW:
+        return np.einsum("...i->...", data)
+    return np.add.reduce(data, axis=-1, dtype=float)
+
+
+def _reduced(statistic: Statistic, inputs: tuple[Basic, ...], values: Mapping[str, Any]) -> Any:
+    ufunc, count = _UFUNCS[statistic.reduction], elementwise(statistic.range.size)(values)
+    arrays = aligned([x for x in inputs if x in leaves(statistic.term)], values, indexed=True)
+    if isinstance(statistic.term, Indexed):
+        (data,) = arrays.values()
+        found = row_sums(data) if ufunc is np.add else ufunc.reduce(data, axis=-1).astype(float)
+    else:
+        shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
+        found = np.full(shape[:-1], {np.add: 0.0, np.minimum: np.inf, np.maximum: -np.inf}[ufunc])
+        for place, block in blocks(arrays, shape):
+            rows = place[: len(shape) - 1]
+            found[rows] = ufunc(found[rows], ufunc.reduce(elementwise(statistic.term)(block), axis=-1))
+    return found / count if statistic.reduction == "mean" else found
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Mapping[str, Any]):
+    """Floats and arrays by name. Observations lie on the last axis, and the other axes broadcast.
+
+    Attributes
+    ----------
+    shape
+        The shape of the batch.
+    bad
+        The rows that failed under ``on_error="nan"``, or None. They hold a good row's values, if there is one.
+    given
+        The keywords as they were passed.
+    """
+
+    known: dict[str, Any]
+    recipes: Mapping[str, Recipe] = field(default_factory=dict)
+    shape: tuple[int, ...] = ()
+    bad: Any = None
+    given: Mapping[str, Any] = field(default_factory=dict)
+    listed: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self.known[name]
+        except KeyError:
+            if name not in self.recipes:
+                raise DataError(
+                    f"this needs {name}, which the values given ({', '.join(self.given)}) do not determine. "
+                    f"Pass {name}, or the raw data."
+                ) from None
+        self.known[name] = value = self.recipes[name](self)
+        return value
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.known or name in self.recipes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys((*self.known, *self.listed)))
+
+    def __len__(self) -> int:
+        return len({*self.known, *self.listed})
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The value, or the default if the values given do not determine it."""
+        return self[name] if name in self else default  # noqa: SIM401 (this is get)
+
+    def with_(self, more: Mapping[str, Any]) -> "Values":
+        """These values and some more, which are not checked."""
+        return replace(self, known={**self.known, **more})
+
+    def mask(self, result: Any) -> Any:
+        """The result with NaN in the bad rows."""
+        return result if self.bad is None else as_number(np.where(self.bad, np.nan, result))

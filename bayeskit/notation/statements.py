@@ -1,0 +1,81 @@
+"""A model's text as a list of statements, each still only syntax."""
+
+from typing import Literal, NamedTuple
+
+from bayeskit.errors import ModelError
+from bayeskit.symbolic.parse import CONSTANTS
+from bayeskit.symbolic.parse_tokens import located, tokenize
+from bayeskit.symbolic.parse_tree import Node, Parser
+
+MAX_STATEMENTS = 200
+
+_BELOW_COMPARISONS = 5
+
+
+class Statement(NamedTuple):
+    """``target ~ body``, ``target = body``, ``assume body`` or ``observe body``.
+
+    ``index`` is the letter in ``x[i]``, and ``size`` the ``n`` of a closing ``i = 1..n``. A ``shift``
+    is added to the law: it is the ``A`` of ``x = A + w``.
+    """
+
+    kind: Literal["~", "=", "assume", "observe"]
+    body: Node
+    target: str = ""
+    index: str | None = None
+    size: Node | None = None
+    shift: Node | None = None
+
+    @property
+    def parts(self) -> list[Node]:
+        """Every tree in the statement."""
+        return [node for node in (self.body, self.size, self.shift) if node]
+
+
+def read_statements(text: str) -> list[Statement]:
+    """The statements of a model, in order."""
+    parser, statements = Parser(tokenize(text, numbered=True)), []
+    while not parser.finished:
+        if parser.next.kind != "end":
+            statements += _statements(parser)
+        if parser.next.kind != "end":
+            raise parser.unexpected("the end of the statement")
+        if len(statements) > MAX_STATEMENTS:
+            raise ModelError(f"the model has more than {MAX_STATEMENTS} statements.")
+        parser.take()
+    return statements
+
+
+def _statements(parser: Parser) -> list[Statement]:
+    for word in ("assume", "observe"):
+        if parser.accept(word):
+            bodies = [parser.expression()]
+            while parser.accept(","):
+                bodies.append(parser.expression())
+            return [Statement(word, body) for body in bodies]
+    target = parser.expression(_BELOW_COMPARISONS)
+    if parser.next.text == "or":
+        raise target.error("leave out the bar and what follows it. The law shows what a variable depends on.")
+    if parser.next.text not in ("~", "=") or target.kind not in ("name", "index"):
+        raise target.error(
+            "a statement is name ~ Family(...), name = expression, assume ... or observe name."
+        )
+    if target.text in CONSTANTS:
+        raise target.error(f"{target.text} is a constant. Choose another name, such as {target.text}_0.")
+    if target.args and (len(target.args) > 1 or target.args[0].kind != "name"):
+        raise target.error(f"repeated observations have one index letter, as in {target.text}[i].")
+    index = target.args[0].text if target.args else None
+    kind: Literal["~", "="] = "~" if parser.take().text == "~" else "="
+    body = parser.expression()
+    return [Statement(kind, body, target.text, index, _size(parser, index) if parser.accept(",") else None)]
+
+
+def _size(parser: Parser, index: str | None) -> Node:
+    """The ``n`` of ``i = 1..n`` or of ``i = 1, ..., n``."""
+    if index and parser.accept(index) and parser.accept("=") and parser.accept("1"):
+        parser.accept(",")
+        if parser.accept(".."):
+            parser.accept(",")
+            return parser.expression()
+    letter = index or "i"
+    raise located(parser.next.line, f"only a range may follow a comma: x[{letter}] ~ ..., {letter} = 1..n.")
