@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sympy import Abs, Add, Dummy, Expr, Ge, Mul, Poly, S, Symbol, cancel, expand_log, factor, oo
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.expectation import expectation
 from bayeskit.derive.statistics import Reducer
 from bayeskit.derive.support import is_inequality, restricted
 from bayeskit.families.typed import log_of
@@ -105,6 +106,5 @@ def _expected(curvature: Expr, x: Symbol, child: Variable) -> Expr | None:
         coefficients = Poly(curvature, x).all_coeffs()[::-1]
         if len(coefficients) <= 3:
             return factor(Add(*(c * m for c, m in zip(coefficients, (1, mean, var + mean**2), strict=False))))
-    from bayeskit.derive.expectation import expectation
-
-    return expectation(curvature, child.law.measure(x))  # type: ignore[attr-defined]
+    found = expectation(curvature, child.law.measure(x))  # type: ignore[attr-defined]
+    return None if found is None else found.expr

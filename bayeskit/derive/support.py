@@ -89,8 +89,11 @@ def reduced_limit(
 
 def limit_of(relation: Boolean, unknown: Symbol) -> tuple[Expr, bool] | None:
     """The limit that a relation puts on the unknown, and whether it is a lower one."""
-    line = as_linear(relation.gts - relation.lts, unknown) if is_inequality(relation) else None
-    if line is None:
+    if not is_inequality(relation):
+        return None
+    gap = relation.gts - relation.lts
+    signed = Mul(*(factor for factor in Mul.make_args(gap) if not factor.is_positive))
+    if (line := as_linear(signed if signed.has(unknown) else gap, unknown)) is None:
         return None
     constant, slope, part = line
     direction, level = slope * part.diff(unknown), -constant / slope

@@ -34,6 +34,7 @@ _UNARY: dict[type, Callable[[Any], Any]] = {
     sympy.ceiling: np.ceil,
     sympy.Abs: np.abs,
     sympy.exp: np.exp,
+    sympy.log: np.log,
     sympy.Not: np.logical_not,
 }
 
@@ -53,7 +54,9 @@ def elementwise(expr: Basic) -> Function:
         constant = float(expr) if isinstance(expr, sympy.Expr) else bool(expr)
         return lambda _: constant
     if expr.func in _FOLDS:
-        fold, parts = _FOLDS[expr.func], [elementwise(arg) for arg in expr.args]
+        # Plain terms go first: x[i] - x_mean is exact, and what is added to it then keeps its digits.
+        args = sorted(expr.args, key=sympy.count_ops) if expr.is_Add else expr.args
+        fold, parts = _FOLDS[expr.func], [elementwise(arg) for arg in args]
         if len(parts) == 2:
             left, right = parts
             return lambda values: fold(left(values), right(values))

@@ -138,6 +138,8 @@ class _Plan:
         sizes = {name for joint in joints for name in _sizes(joint)} - symbols.keys()
         missing = {name_of(x) for x in wanted} - available - (unknowns - symbols.keys()) - sizes
         _refuse_gaps(missing, statistics, symbols, available)
+        needed = (s for s in statistics if s.name in set(map(name_of, wanted)) - given)
+        self.fragile = [s for s in needed if not s.term.is_polynomial(*leaves(s.term))]
 
         stated = [each for joint in joints for each in joint.conditions] + [
             c for each in conditions for c in _conditions(each)
@@ -239,6 +241,10 @@ class _Plan:
                     failing, f"{passed} was passed, but the model and the other values give {implied}."
                 )
         yield from (fault for check in self.checks if (fault := check.fault(values, extent)))
+        for statistic in self.fragile:
+            if fault := not_finite(statistic.name, values[statistic.name], 0, infinite_is_fine=False):
+                cause = f" It is the {statistic.reduction} of {statistic.term}: look for data at an end of the support."
+                yield fault._replace(message=fault.message + cause)
 
     def _patched(self, known: Mapping[str, Any], bad: Any) -> dict[str, Any]:
         """The values with a good row in place of each bad one."""

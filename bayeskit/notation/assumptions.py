@@ -158,9 +158,7 @@ def _with_facts_enforced(
         if name in names and not getattr(names[name], f"is_{_STRONGER.get(fact)}", False):
             relation = as_relation(plain(names[name]), fact)
             direct = relation.lhs in source.relation.args
-            conditions.append(
-                replace(source, relation=relation, reason=source.reason + f", so {relation}" * (not direct))
-            )
+            conditions.append(Condition(relation, source.reason + f", so {relation}" * (not direct)))
     parameters = {name: names[name] for name, _ in reasons if name in names}
     left = [
         each

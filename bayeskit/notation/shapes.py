@@ -1,6 +1,7 @@
 """Which names are vectors or matrices, and which of their sizes are equal. Both follow from their use."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Literal
 
 from sympy import Basic, Expr, Inverse, MatAdd, MatMul, S, Symbol, preorder_traversal
@@ -120,7 +121,7 @@ def _preference(size: Expr) -> tuple[bool, ...]:
 def _matched_sizes(expr: Basic) -> Iterable[tuple[Expr, Expr]]:
     for node in preorder_traversal(expr):
         shapes = [tuple(map(S, arg.shape)) for arg in node.args if arg.is_Matrix]
-        for left, right in zip(shapes, shapes[1:], strict=False):
+        for left, right in pairwise(shapes):
             if isinstance(node, MatAdd):
                 yield from zip(left, right, strict=True)
             elif isinstance(node, MatMul):

@@ -1,0 +1,116 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from bayeskit.errors import DataError
+from bayeskit.evaluate.binding import bind
+from bayeskit.model import Model
+from bayeskit.options import options
+
+POLL = "p ~ Beta(a, b); y ~ Binomial(N, p)"
+LEVEL = "mu ~ Flat(); x[i] ~ Normal(mu, sigma)"
+COUNTS = "r ~ Exponential(rate=lambda); x[i] ~ Poisson(r*t[i])"
+CELLS = "t ~ Uniform(0, 1); c ~ Multinomial(n, [t/2, t/2, 1 - t])"
+
+
+def bound(text, **values):
+    return bind(Model(text).joint, values)
+
+
+def test_the_last_axis_holds_the_observations():
+    x = np.arange(24.0).reshape(2, 3, 4)
+    values = bound(LEVEL, x=x, sigma=[1, 2, 3])
+    assert (values.shape, values["N"]) == ((2, 3), 4)
+    np.testing.assert_allclose(values["x_mean"], x.mean(axis=-1))
+    np.testing.assert_allclose(values["x_ss"], 4 * x.var(axis=-1))
+
+
+@pytest.mark.parametrize("shape", [(100_000,), (3, 50_000), (50_000, 3)])
+def test_statistics_of_large_samples_are_centred(shape):
+    noise = np.random.default_rng(0).integers(-9, 9, shape)
+    spread = bound(LEVEL, x=1e9 + noise, sigma=1)["x_ss"]
+    np.testing.assert_allclose(spread, shape[-1] * noise.var(axis=-1), rtol=1e-9, atol=1e-9)
+
+
+def test_small_integer_types_do_not_overflow():
+    assert bound(COUNTS, x=np.full(300, 200, "u1"), t=1, lambda_=1)["x_sum"] == 60_000
+
+
+def test_statistics_stand_in_for_each_other():
+    values = bound(LEVEL, x_sum=6, x_sq_sum=14, N=3, sigma=1)
+    assert (values["x_mean"], values["x_ss"]) == (2, 2)
+    assert bound(COUNTS, x_mean=0.7, N=10, t_sum=1, λ=1)["x_sum"] == 7
+
+
+def test_what_the_statistics_do_not_determine_is_an_error_when_asked_for():
+    values = bound(LEVEL, x_mean=2, N=3, sigma=1)
+    with pytest.raises(DataError, match="needs x_ss"):
+        values["x_ss"]
+
+
+def test_a_vector_is_split_into_its_components():
+    np.testing.assert_array_equal(bound(CELLS, c=[[1, 2, 3], [0, 0, 6]], n=6)["c_3"], [3, 6])
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "message"),
+    [
+        (POLL, {"a": 1, "b": 1, "N": 3, "y": 10}, "y = 10 is impossible under Binomial.* with N = 3"),
+        (POLL, {"a": 1, "b": 1, "N": 10, "y": [1, 2.5, 12]}, r"y\[1\] = 2.5 .* whole number from 0 to N"),
+        (POLL, {"a": [1, 1, -1], "b": 1, "N": 10, "y": [1, 12, 1]}, r"y\[1\] = 12"),
+        (POLL, {"a": [[1], [0]], "b": 1, "N": 10, "y": [1, 2]}, r"a\[1, 0\] = 0 .* positive"),
+        (POLL, {"a": 1, "b": np.inf, "N": 10, "y": 1}, "b = inf"),
+        (POLL, {"a": 1, "N": 10, "y": 1}, "no value was given for b"),
+        (POLL, {"a": 1, "b": 1, "n": 10, "y": 1}, "no symbol n. Did you mean N"),
+        (POLL, {"a": 1, "b": 1, "N": 10, "y": 1, "p": 0.5}, "p is an unknown"),
+        (POLL, {"a": "1", "b": 1, "N": 10, "y": 1}, "real number"),
+        (POLL, {"a": 1j, "b": 1, "N": 10, "y": 1}, "real number"),
+        (POLL, {"a": [1, None], "b": 1, "N": 10, "y": 1}, "real number"),
+        (POLL, {"a": np.ma.array([1, 2], mask=[0, 1]), "b": 1, "N": 10, "y": 1}, "masked"),
+        (POLL, {"a": [1, 2], "b": 1, "N": 10, "y": [1, 2, 3]}, "do not broadcast"),
+        (LEVEL, {"x": [1, 2], "sigma": -1}, "sigma = -1"),
+        (LEVEL, {"x": [[1, 2], [3, np.nan]], "sigma": 1}, r"x\[1, 1\] = nan"),
+        (LEVEL, {"x": [[1], [2]], "sigma": 1}, "N=1"),
+        (LEVEL, {"x": [[1, 2], [3]], "sigma": 1}, "rectangular"),
+        (LEVEL, {"x": [], "sigma": 1}, "empty"),
+        (LEVEL, {"x": [1, 2], "N": 3, "sigma": 1}, "N is 3"),
+        (LEVEL, {"x": [1, 2], "x_mean": 3, "sigma": 1}, "other values give x_mean = 1.5"),
+        (LEVEL, {"x_mean": 1, "x_ss": -1, "N": 3, "sigma": 1}, "x_ss = -1"),
+        (LEVEL, {"x_mean": 1, "N": 2.5, "sigma": 1}, "N = 2.5"),
+        (LEVEL, {"sigma": 1}, "x_mean"),
+        (COUNTS, {"x": [1, 2], "t": [1, -1], "lambda_": 1}, r"t\[1\] = -1"),
+        (COUNTS, {"x": [1, 2], "t": [1, 1, 1], "lambda_": 1}, "t has 3"),
+        (CELLS, {"c": [1, 2, 3], "n": 7}, "impossible under Multinomial"),
+        ("p ~ Beta(1, 1); x[i] ~ Bernoulli(p)", {"x_sum": 4, "N": 3}, "x_sum <= N"),
+        ("t ~ Uniform(0, 10); x[i] ~ Uniform(0, t)", {"x": [1, 12]}, "x_max = 12"),
+        ("p ~ Uniform(lo, hi); y ~ Bernoulli(p)", {"lo": 0, "hi": 2, "y": 1}, "hi = 2"),
+        ("a ~ Flat(0, oo); x[i] ~ Gamma(a, rate=1)", {"x": [1, 0]}, "x_log_sum = -inf"),
+        ("x ~ Normal(0, var=s^2)", {"s": -1}, "s = -1"),
+    ],
+)
+def test_a_bad_value_is_named(text, values, message):
+    with pytest.raises(DataError, match=message):
+        bound(text, **values)
+
+
+def test_a_column_is_a_batch_if_the_count_says_so():
+    assert bound(LEVEL, x=[[1], [2]], N=1, sigma=1).shape == (2,)
+
+
+def test_bad_rows_are_masked_on_request_and_the_input_is_untouched():
+    y = np.array([12, 1, np.nan, 3])
+    with options(on_error="nan"):
+        values = bound(POLL, a=1, b=1, N=10, y=y)
+    np.testing.assert_array_equal(values.mask(values["y"]), [np.nan, 1, np.nan, 3])
+    assert y[0] == 12 and values["y"][0] == 1
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4"])
+def test_large_strided_input_is_not_copied(dtype):
+    y, joint = np.ones(2_000_000, dtype)[::2], Model(POLL).joint
+    tracemalloc.start()
+    values = bind(joint, {"a": 1, "b": 1, "N": y, "y": y})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert values["y"] is y and peak < 2_000_000

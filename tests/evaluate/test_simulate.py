@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from bayeskit.errors import ImproperPosteriorError
+from bayeskit.model import Model
+
+
+def test_draws_follow_the_prior_predictive_law():
+    y = Model("p ~ Beta(a, b); y ~ Binomial(N, p)").simulate(20_000, np.random.default_rng(0), a=3, b=2, N=6)[
+        "y"
+    ]
+    assert stats.chisquare(np.bincount(y), 20_000 * stats.betabinom(6, 3, 2).pmf(range(7))).pvalue > 1e-3
+
+
+def test_observations_share_their_unknown_and_follow_their_covariate():
+    draws = Model("A ~ Normal(0, 1); x[i] ~ Normal(A*s[i], sigma)").simulate(
+        500, 1, s=[1, -2, 3], sigma=[1, 2]
+    )
+    assert draws["x"].shape == (500, 2, 3)
+    noise = (draws["x"] - draws["A"][..., None] * [1, -2, 3]) / [[1], [2]]
+    assert stats.kstest(noise.ravel(), "norm").pvalue > 1e-3
+
+
+def test_an_improper_prior_must_be_held_at_a_value():
+    model = Model("m ~ Flat(); x[i] ~ Normal(m, 1)")
+    with pytest.raises(ImproperPosteriorError, match="Pass a value for m"):
+        model.simulate(5, 0, N=3)
+    assert model.simulate(1000, 0, N=3, m=50)["x"].mean() == pytest.approx(50, abs=0.1)
+
+
+def test_vectors_have_their_components_last():
+    model = Model("t ~ MultivariateNormal(0, C); x ~ MultivariateNormal(H @ t, eye(3))")
+    H, C = np.array([[1, 0], [1, 1], [0, 2]]), np.array([[2, 1], [1, 1]])
+    x = model.simulate(40_000, 0, H=H, C=C)["x"]
+    np.testing.assert_allclose(np.cov(x.T), H @ C @ H.T + np.eye(3), rtol=0.05)
