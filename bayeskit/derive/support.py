@@ -4,7 +4,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from sympy import Add, And, Basic, Dummy, Eq, Expr, Ge, Max, Min, Piecewise, S, Symbol, ceiling, floor, oo
+from sympy import (
+    Add,
+    And,
+    Basic,
+    Dummy,
+    Eq,
+    Expr,
+    Ge,
+    Max,
+    Min,
+    Mul,
+    Piecewise,
+    S,
+    Symbol,
+    ceiling,
+    floor,
+    oo,
+)
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 

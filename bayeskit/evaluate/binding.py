@@ -178,7 +178,7 @@ class _Plan:
             name: as_numbers(name, value) for name, value in zip(self.names, keywords.values(), strict=True)
         }
         if self.plain and all(type(value) is float and math.isfinite(value) for value in known.values()):
-            values = Values(known, self.recipes, (), None, keywords, self.listed)
+            values = Values(known, self.recipes, (), None, keywords, self.listed, self.axes)
             with np.errstate(all="ignore"):
                 if not self.twice and all(check.holds(values) for check in self.checks):
                     return values
@@ -205,7 +205,7 @@ class _Plan:
             known |= {
                 name_of(x): part if part.ndim else float(part) for x, part in zip(vector, parts, strict=True)
             }
-        return Values(known, self.recipes, shape, None, keywords, self.listed)
+        return Values(known, self.recipes, shape, None, keywords, self.listed, self.axes)
 
     def _faults(self, values: Values) -> Iterable[Fault]:
         @cache

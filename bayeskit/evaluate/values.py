@@ -1,6 +1,6 @@
 """Checked values by name. Statistics are worked out when first asked for, from whatever determines them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -79,6 +79,8 @@ class Values(Mapping[str, Any]):
         The rows that failed under ``on_error="nan"``, or None. They hold a good row's values, if there is one.
     given
         The keywords as they were passed.
+    axes
+        The axes that belong to a name and not to the batch, for those that have any.
     """
 
     known: dict[str, Any]
@@ -87,6 +89,7 @@ class Values(Mapping[str, Any]):
     bad: Any = None
     given: Mapping[str, Any] = field(default_factory=dict)
     listed: tuple[str, ...] = ()
+    axes: Mapping[str, Sized] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         try:
@@ -116,6 +119,16 @@ class Values(Mapping[str, Any]):
     def with_(self, more: Mapping[str, Any]) -> "Values":
         """These values and some more, which are not checked."""
         return replace(self, known={**self.known, **more})
+
+    def row(self, index: tuple[int, ...]) -> "Values":
+        """The one problem at this index of the batch."""
+
+        def pick(name: str, value: Any) -> Any:
+            own = np.shape(value)[np.ndim(value) - len(self.axes.get(name, ())) :]
+            return as_number(np.broadcast_to(value, self.shape + own)[index])
+
+        known = {name: pick(name, value) for name, value in self.known.items()}
+        return replace(self, known=known, shape=(), bad=None)
 
     def mask(self, result: Any) -> Any:
         """The result with NaN in the bad rows."""

@@ -19,6 +19,7 @@ from sympy import (
     preorder_traversal,
 )
 from sympy.core.relational import Relational
+from sympy.matrices import MatrixSymbol
 
 from bayeskit.errors import ModelError
 from bayeskit.families import Categorical, Jeffreys, Law, Truncated
@@ -218,7 +219,7 @@ def _implied(relation: Basic, known: Known, signless: set[str]) -> Iterable[tupl
         for x in leaves(relation):
             if {relation.lhs, relation.rhs} == {x, floor(x)}:
                 yield name_of(x), "integer"
-    elif isinstance(relation, Relational) and relation.rel_op != "!=":
+    elif isinstance(relation, Relational) and relation.rel_op != "!=" and not relation.has(MatrixSymbol):
         for x in sorted(leaves(relation), key=str):
             if not x.is_Matrix:
                 others = _symbols({name: facts for name, facts in known.items() if name != name_of(x)})

@@ -64,6 +64,7 @@ class _Reader(Builder):
         self._own: Expr | None = None
         self.statistics: dict[str, Statistic] = {}
         self.rows: dict[str, Range] = {}
+        self.ranges: dict[str, Range] = {}
         self.ranges = {letter: self._range(letter) for letter in sorted(set(self._letters.values()))}
 
     def variable(self, statement: Statement) -> Variable:
@@ -71,7 +72,12 @@ class _Reader(Builder):
         self._own = self.meaning(Node("name", statement.target, (), statement.body.line))
         law: Law = read_law(statement.body, self, self._bodies.keys() - self._letters.keys())
         if statement.shift is not None:
-            law = law.shifted(self.build(statement.shift))  # type: ignore[attr-defined]
+            shift = self.build(statement.shift)
+            if not isinstance(shift, Expr) or shift.is_Matrix != self._own.is_Matrix:
+                raise statement.shift.error(
+                    "the noise and what it is added to must both be numbers, or both vectors."
+                )
+            law = law.shifted(shift)  # type: ignore[attr-defined]
         symbol, self._own = self._own, None
         return Variable(symbol, law, self.ranges.get(statement.index or ""), statement.body.line)
 
@@ -132,6 +138,8 @@ class _Reader(Builder):
 
     def _statistic(self, node: Node, name: str | None) -> Symbol:
         term, index = self.reduced(node)
+        if index.name not in self.ranges:
+            raise node.error("a count of observations cannot be a statistic.")
         for known in self.statistics.values():
             if name is None and (known.reduction, known.term) == (node.text, term):
                 return known.symbol
