@@ -1,36 +1,273 @@
 """A derived result: an expression that can be printed, checked and called on numbers."""
 
-from __future__ import annotations
-
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
-from sympy import Basic, Expr, Symbol
+import numpy as np
+from sympy import Basic, Expr, Indexed, Limit, Symbol
 from sympy.logic.boolalg import Boolean
 
-from bayeskit.options import Options, current
-from bayeskit.symbolic.steps import Step
+from bayeskit.derive.joint import Joint
+from bayeskit.derive.limits import in_averages, limit_of
+from bayeskit.derive.summaries import Kind
+from bayeskit.derive.vocabulary import read
+from bayeskit.errors import ConvergenceError, ModelError, UndefinedError
+from bayeskit.evaluate.binding import Values, bind
+from bayeskit.evaluate.checks import first
+from bayeskit.evaluate.stand_ins import catalogue
+from bayeskit.notation.declaration import leaves, name_of
+from bayeskit.options import Options, current, options
+from bayeskit.render import Worked
+from bayeskit.symbolic import printing
+from bayeskit.symbolic.parse import is_scalar, parse_expression
+from bayeskit.symbolic.steps import Form, Step, chain, step
+from bayeskit.symbolic.worker import attempt
+from bayeskit.verify import proofs
+from bayeskit.verify.numeric import Reference, agreement, shown
+from bayeskit.verify.points import draw_points
+from bayeskit.verify.verdict import Verdict
 
-if TYPE_CHECKING:
-    from bayeskit.derive.joint import Joint
-
-Kind = Literal["closed", "implicit", "integral"]
+_POINTS = {"closed": 16, "implicit": 6, "integral": 3}
+_ANSWER_POINTS = 60
 
 
 @dataclass(frozen=True, repr=False)
-class Formula:
-    """A derived result."""
+class Formula(Worked):
+    """A derived result. Call it with the values of its symbols to get numbers.
+
+    Attributes
+    ----------
+    expr
+        A SymPy expression. For the kind "implicit" it is an equation in the symbol ``root``.
+    conditions
+        When it holds.
+    kind
+        "closed", "implicit" (the root of the equation) or "integral" (it holds an integral or a series).
+    joints
+        The models whose symbols, statistics and conditions it is written in.
+    derivation
+        The steps from the model to the result, or a function that records them when they are wanted.
+    reference
+        An independent numeric route to the value at one point.
+    proof
+        Tries to prove, of an expression, that it is this result.
+    numeric
+        Evaluates the result where the compiled expression cannot.
+    points
+        The values at which to check it, where they cannot be drawn at random.
+    extra
+        Symbols that take a value although neither the models nor the expression need show them.
+
+    Examples
+    --------
+    >>> from bayeskit import Model
+    >>> mean = Model("p ~ Beta(a, b); y ~ Binomial(N, p)").derive().mean()
+    >>> mean
+    (a + y)/(N + a + b)
+    >>> mean(a=1, b=1, N=8, y=[0, 3])
+    array([0.1, 0.4])
+    >>> mean.verify().status, mean.check("y/N").status
+    ('proved', 'failed')
+    """
 
     expr: Basic
     name: str = "result"
     joints: tuple[Joint, ...] = ()
     conditions: tuple[Boolean, ...] = ()
-    derivation: tuple[Step, ...] = ()
+    derivation: tuple[Step, ...] | Callable[[], tuple[Step, ...]] = field(default=(), compare=False)
     kind: Kind = "closed"
     root: Symbol | None = None
     reference: Callable[[Any], Any] | None = field(default=None, compare=False)
     proof: Callable[[Expr], bool] | None = field(default=None, compare=False)
     numeric: Callable[[Any], Any] | None = field(default=None, compare=False)
     points: Callable[[], Iterable[Mapping[str, Any]]] | None = field(default=None, compare=False)
+    extra: tuple[Symbol, ...] = ()
     settings: Options = field(default_factory=current, compare=False)
+
+    def __call__(self, /, **keywords: Any) -> Any:
+        """The value, as a float or an array. The keywords broadcast, and must meet the conditions."""
+        from bayeskit.evaluate.expression import evaluator
+
+        with options(**vars(self.settings)):
+            values = self._bind(keywords)
+            result = (self.numeric or evaluator(self.expr))(values)
+        if self.settings.on_error == "raise" and np.isnan(result).any():
+            index = "".join(f"[{k}]" for k in first(np.isnan(result))) if np.ndim(result) else ""
+            raise UndefinedError(f"the {self.name}{index} does not exist at these values.")
+        # A symbol that cancelled out still sets the shape of the batch.
+        if np.ndim(result) <= len(values.shape) and np.shape(result) != values.shape:
+            result = result + np.zeros(values.shape)
+        return values.mask(result)
+
+    def verify(self) -> Verdict:
+        """Check the formula by routes other than the one that gave it: by algebra, and against numbers."""
+        return self._verdict
+
+    def check(self, answer: Any, /) -> Verdict:
+        """Whether somebody's answer equals this formula. If not, the verdict has values at which they differ.
+
+        Parameters
+        ----------
+        answer : str, number or SymPy expression
+            In the model's own symbols and statistics.
+        """
+        answer, formula = self._read(answer)
+        if not is_scalar(answer):
+            raise ModelError(
+                f"the answer must be a number or a formula, but {printing.text(answer)} is neither."
+            )
+        with options(**vars(self.settings)):
+            compare = partial(formula._differs_from, answer)
+            verdict = agreement(compare, formula._points(), _ANSWER_POINTS, "the answer and the formula")
+            if (
+                verdict.status != "failed"
+                and self.kind == "closed"
+                and attempt(proofs.vanishes, answer - self.expr)
+            ):
+                return Verdict("proved", "the answer and the formula are equal by algebra")
+        return verdict
+
+    def limit(self, symbol: str | Symbol, point: Any = "oo", /) -> "Formula":
+        """The limit as one symbol tends to a point (from above, if that is finite).
+
+        The other symbols stay fixed. As the number of observations grows, so do their sums: the means stay.
+        """
+        from bayeskit.verify.references import far_along
+
+        moving = next((each for each in self.expr.free_symbols if str(each) == str(symbol)), None)
+        if self.kind != "closed" or moving is None:
+            raise ModelError(
+                f"a limit needs a closed form that holds {symbol}, but the {self.name} is {self}."
+            )
+        point, _ = self._read(point)
+        expr, joints = in_averages(self.expr, moving, self.joints)
+        if (found := limit_of(expr, moving, point, self.settings.time_limit)) is None:
+            raise ConvergenceError(f"no limit of the {self.name} as {symbol} -> {point} was found.")
+        sentence = "Let {moving} tend to {point}, with the other symbols fixed:"
+        line = chain(Limit(expr, moving, point), "=", found)
+        last = step("result", sentence, line, moving=moving, point=point)
+        kept = tuple(c for c in self.conditions if c.free_symbols and _names(c) <= _names(found))
+        name, reference = f"limit of the {self.name}", partial(far_along, expr, moving, point)
+        return Formula(
+            found, name, joints, kept, (*self.working, last), reference=reference, settings=self.settings
+        )
+
+    @property
+    def title(self) -> str:
+        """The heading of its worked solution."""
+        return self.name[:1].upper() + self.name[1:]
+
+    @property
+    def working(self) -> tuple[Step, ...]:
+        """The steps from the model to the result."""
+        return self.derivation() if callable(self.derivation) else self.derivation
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The derivation, and then the verdict on it."""
+        return (*self.working, verdict_step(self.verify()))
+
+    def latex(self, form: str = "formula", **style: Any) -> str:
+        """The bare formula in LaTeX or, as a "fragment", "article" or "beamer", its whole derivation."""
+        return printing.latex(self.expr) if form == "formula" else super().latex(form, **style)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex()}$"
+
+    def _repr_markdown_(self) -> None:
+        return None
+
+    def __repr__(self) -> str:
+        text = printing.text(self.expr)
+        return f"the {self.root} for which {text}" if self.kind == "implicit" else text
+
+    @cached_property
+    def _needs(self) -> list[Expr]:
+        """The symbols that must have values. Mere notation, such as an argmax, does not show them."""
+        return [] if self.expr.has(Form) else sorted(leaves(self.expr) - {self.root}, key=str)
+
+    @cached_property
+    def _own_symbols(self) -> dict[str, Basic]:
+        """The symbols that take a value here but not in the model, such as the point of a density."""
+        declared = {name_of(s) for joint in self.joints for s in joint.declaration.symbols}
+        declared |= {s.name for s in catalogue(self.joints)}
+        declared |= {each.position.name for joint in self.joints for each in joint.declaration.ranges}
+        found = (s for expr in (*self.conditions, *self.extra, *self._needs) for s in leaves(expr))
+        own = {
+            name_of(s): s
+            for s in found
+            if name_of(s) not in declared and s.is_Symbol and not isinstance(s, Indexed)
+        }
+        return dict(sorted(own.items()))
+
+    def _bind(self, keywords: Mapping[str, Any]) -> Values:
+        return bind(
+            self.joints, keywords, self._needs, extra=tuple(self._own_symbols), conditions=self.conditions
+        )
+
+    def _read(self, source: Any) -> tuple[Any, "Formula"]:
+        """An expression in this formula's terms, and the formula that knows any new statistic in it."""
+        if not self.joints:
+            return parse_expression(source, self._own_symbols, strict=True), self
+        more = ChainMap(self._own_symbols, *(joint.names for joint in self.joints[1:]))
+        expr, widened = read(source, self.joints[0], more)
+        return expr, replace(self, joints=(widened, *self.joints[1:]))
+
+    def _points(self) -> Iterable[Mapping[str, Any]]:
+        if self.points is not None:
+            return self.points()
+        declared = {name_of(s): s for joint in self.joints for s in joint.declaration.symbols}
+        conditions = [c.relation for joint in self.joints for c in joint.conditions] + list(self.conditions)
+        ranges = list(dict.fromkeys(each for joint in self.joints for each in joint.declaration.ranges))
+        symbols = list((declared | self._own_symbols).values())
+        return draw_points(symbols, conditions, ranges, extreme=self.kind == "closed")
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        verdict = Verdict("undecided", "there is no second route to this result")
+        with options(**vars(self.settings) | {"on_error": "raise", "rtol": Options.rtol}):
+            if self.reference or self.numeric:
+                routes = "the formula and an independent numeric route"
+                verdict = agreement(self._differs, self._points(), _POINTS[self.kind], routes)
+            if verdict.status != "failed" and self.proof and attempt(self.proof, self.expr):
+                return Verdict("proved", "it follows by algebra" + f", and {verdict.reason}" * bool(verdict))
+        return verdict
+
+    def _differs(self, point: Mapping[str, Any]) -> str | None:
+        from bayeskit.verify.shown import shown_value
+
+        values = self._bind(point)
+        expected = Reference.of((self.reference or self.numeric)(values))  # type: ignore[misc]
+        if self.root is None:
+            value = shown_value(self.expr, values)
+            difference = f"the formula gives {shown(value)} but the check gives {shown(expected.value)}"
+            return None if expected.admits(value) else difference
+        width = 100 * expected.tolerance
+        sides = (ChainMap({self.root.name: expected.value + side}, values) for side in (-width, width))  # type: ignore[arg-type]
+        below, above = (shown_value(self.expr.lhs - self.expr.rhs, side) for side in sides)
+        return None if below * above <= 0 else f"the equation has no root at {shown(expected.value)}"
+
+    def _differs_from(self, answer: Expr, point: Mapping[str, Any]) -> str | None:
+        from bayeskit.verify.shown import shown_value
+
+        values = self._bind(point)
+        expected = Reference.of(self.numeric(values) if self.numeric else shown_value(self.expr, values))
+        if self.kind == "closed":
+            expected = expected._replace(tolerance=expected.tolerance / 1000)
+        if not expected.admits(expected.value):
+            raise ConvergenceError(f"the {self.name} is undefined here.")
+        value = shown_value(answer, values)
+        difference = f"the answer gives {shown(value)} but the {self.name} is {shown(expected.value)}"
+        return None if expected.admits(value) else difference
+
+
+def verdict_step(verdict: Verdict) -> Step:
+    """The closing remark of a derivation."""
+    return step("verdict", "Check: {verdict}.", blankable=False, verdict=repr(verdict))
+
+
+def _names(expr: Basic) -> set[str]:
+    return set(map(name_of, leaves(expr)))

@@ -28,7 +28,9 @@ class Found(NamedTuple):
     conditions: tuple[Boolean, ...] = ()
 
 
-def expectation(function: Expr, measure: Measure, given: tuple[Boolean, ...] = ()) -> Found | None:
+def expectation(
+    function: Expr, measure: Measure, given: tuple[Boolean, ...] = (), prefer: type | None = None
+) -> Found | None:
     """The mean of a function under a measure that has been scaled to total one.
 
     Examples
@@ -41,7 +43,7 @@ def expectation(function: Expr, measure: Measure, given: tuple[Boolean, ...] = (
     x = measure.variable
     if not function.has(x):
         return Found(function)
-    match = normalise(measure, given)
+    match = normalise(measure, given, prefer)
     if match is None:
         return None
     facts = Facts((*given, *match.conditions))

@@ -9,6 +9,7 @@ from sympy import (
     Rational,
     S,
     Symbol,
+    atan2,
     cos,
     cosh,
     count_ops,
@@ -19,6 +20,7 @@ from sympy import (
     log,
     sin,
     sinh,
+    sqrt,
     tanh,
 )
 
@@ -63,7 +65,24 @@ def kernel_of(log_density: Expr, x: Symbol) -> tuple[Kernel, Expr]:
     True
     """
     kernel = coefficients(_normal(from_sympy(log_density), x), x)
-    return kernel, kernel.pop(S.One, S.Zero)
+    constant = kernel.pop(S.One, S.Zero)
+    return _one_wave(kernel, x), constant
+
+
+def _one_wave(kernel: Kernel, x: Symbol) -> Kernel:
+    """Sines and cosines of one frequency add up to a single cosine."""
+    waves = {
+        part: c
+        for part, c in kernel.items()
+        if isinstance(part, sin | cos) and part.args[0].diff(x) ** 2 == 1
+    }
+    if not waves or [(type(part), c.is_positive) for part, c in waves.items()] == [(cos, True)]:
+        merged = waves
+    else:
+        terms = coefficients(Add(*(c * expand_trig(part) for part, c in waves.items())), x)
+        along, across = terms.get(cos(x), S.Zero), terms.get(sin(x), S.Zero)
+        merged = {cos(x - atan2(across, along)): sqrt(along**2 + across**2)}
+    return {part: c for part, c in kernel.items() if part not in waves} | merged
 
 
 def _normal(expr: Expr, x: Symbol) -> Expr:
@@ -80,8 +99,6 @@ def _normal(expr: Expr, x: Symbol) -> Expr:
     if isinstance(expr, Abs):
         scale, monic = _monic(_normal(expr.args[0], x), x)
         return Abs(scale) * Abs(monic, evaluate=False)
-    if isinstance(expr, sin | cos):
-        return expand_trig(expr) if expr.args[0].is_Add else expr
     if isinstance(expr, Add | Mul | loggamma | gamma):
         return expr.func(*(_normal(argument, x) for argument in expr.args))
     return expr
@@ -154,8 +171,13 @@ def _log_of_factor(irreducible: Expr, x: Symbol) -> Expr:
 def _monic(expr: Expr, x: Symbol) -> tuple[Expr, Expr]:
     """A constant, and a sum whose leading function of ``x`` has the coefficient one."""
     terms = coefficients(expr, x)
-    scale = terms[max(terms, key=lambda part: (part.has(x), default_sort_key(part)))]
+    scale = terms[max(terms, key=lambda part: (part.has(x), _degree(part), default_sort_key(part)))]
     return scale, Add(*(c / scale * part for part, c in terms.items()))
+
+
+def _degree(part: Expr) -> Expr:
+    power = part.as_base_exp()[1]
+    return power if power.is_Number else S.One
 
 
 def _magnitude(constant: Expr) -> Expr:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, Mul, Pow, S, Symbol, cancel, count_ops
+from sympy import Add, Dummy, Expr, Mul, Pow, S, Symbol, cancel, cos, count_ops
 
 from bayeskit.derive.kernel import Kernel, kernel_of
 from bayeskit.errors import ModelError
@@ -82,6 +82,8 @@ def _unify(pattern: Expr, expr: Expr) -> Iterator[Equations]:
         yield from _unify_all(pattern.args, (expr, S.One))
     elif pattern.func == expr.func and len(pattern.args) == len(expr.args) > 0:
         yield from _unify_all(pattern.args, expr.args)
+        if isinstance(pattern, cos):  # SymPy chooses the sign inside an even function.
+            yield from _unify(pattern.args[0], -expr.args[0])
 
 
 def _is_combination(expr: Expr) -> bool:

@@ -95,7 +95,9 @@ def _forms(switch: Basic, x: Symbol) -> tuple[Expr, list[Basic]]:
         return switch.args[0], [S.NegativeOne, S.Zero, S.One]
     if isinstance(switch, Abs):
         return switch.args[0], [-switch.args[0], switch.args[0], switch.args[0]]
-    first, second, *others = sorted(switch.args, key=lambda argument: not argument.has(x))
+    moving = [argument for argument in switch.args if argument.has(x)]
+    fixed = [argument for argument in switch.args if argument not in moving]
+    first, second, *others = moving + [switch.func(*fixed)] * bool(fixed)
     below, above = (second, first) if isinstance(switch, Max) else (first, second)
     return first - second, [switch.func(winner, *others) for winner in (below, above, above)]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sympy import Add, And, Dummy, Expr, Lambda, S, Sum, log
+from sympy import Add, And, Dummy, Expr, Function, Lambda, S, Sum, expand, log
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import Kernel, kernel_of
@@ -13,16 +13,17 @@ from bayeskit.derive.pieces import Piece, first_switch, smooth_pieces
 from bayeskit.derive.substitutions import Substitution, substitutions
 from bayeskit.derive.transformed import Transformed
 from bayeskit.errors import ModelError
-from bayeskit.families import Finite, Mixture, PointMass, Truncated, families
+from bayeskit.families import Bernoulli, Finite, Mixture, PointMass, Truncated, families
 from bayeskit.families.law import Family, Scalar
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import logistic, logit
 from bayeskit.symbolic.measure import Measure
-from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.symbolic.tidy import exponential, size, tidy
 
 _MOST_TERMS = 6
 _MOST_COMPONENTS = 16
+_LARGEST_OPENED = 16  # nodes
 _DEEPEST = 2  # substitutions in a row
 
 
@@ -98,11 +99,25 @@ def _truncated(part: Component) -> Scalar:
 
 
 def _mixed(laws: Sequence[Scalar], log_totals: Sequence[Expr]) -> tuple[Scalar, Expr]:
-    shared = Add(*set.intersection(*(set(Add.make_args(each)) for each in log_totals)))
-    weights = [exponential(each - shared) for each in log_totals]
+    shared, rests = common_part(log_totals)
+    weights = [exponential(rest) for rest in rests]
     if all(isinstance(law, PointMass) for law in laws):
         return Finite([law.lower for law in laws], weights), shared + log(Add(*weights))
     return Mixture(weights, laws), shared + log(Add(*weights))
+
+
+def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
+    """The terms that all the sums have, and what is left of each. Squares are multiplied out if that helps."""
+
+    def split(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
+        shared = Add(*set.intersection(*(set(Add.make_args(each)) for each in sums)))
+        return shared, [each - shared for each in sums]
+
+    def opened(term: Expr) -> Expr:
+        return term if term.atoms(Function) or size(term) > _LARGEST_OPENED else expand(term)
+
+    ways = [split(sums), split([Add(*map(opened, Add.make_args(each))) for each in sums])]
+    return min(ways, key=lambda way: sum(map(size, way[1])))
 
 
 def components(measure: Measure, facts: Facts, prefer: type | None = None) -> list[Component] | None:
@@ -132,6 +147,12 @@ class _Search(NamedTuple):
             return []
         if (single := self.single(piece, _DEEPEST)) is not None:
             return None if self._is_negative(piece) else [single]
+        if (
+            self.lattice
+            and (piece.upper - piece.lower).is_Integer
+            and piece.upper - piece.lower < _MOST_COMPONENTS
+        ):
+            return self._listed(piece)
         pieces = self._mixture_terms(piece)
         if pieces is None and first_switch(piece.formula, X) is not None:
             pieces = smooth_pieces(piece, X, self.lattice, self.facts)
@@ -141,6 +162,22 @@ class _Search(NamedTuple):
                 return None
             found += parts
         return None if pieces is None else found
+
+    def _listed(self, piece: Piece) -> list[Component] | None:
+        """A short run of integers, one by one."""
+        points = [piece.lower + k for k in range(piece.upper - piece.lower + 1)]
+        masses = [self.facts.refine(piece.formula.xreplace({X: at})) for at in points]
+        if any(mass.has(S.ComplexInfinity, S.NaN) for mass in masses):
+            return None
+        if points == [0, 1] and not Add(*masses).has(S.NegativeInfinity):
+            odds = tidy(exponential(masses[1] - masses[0]))
+            law = Bernoulli(tidy(odds / (1 + odds)))
+            return [Component(law, masses[0] + log(1 + odds), piece.lower, piece.upper)]
+        return [
+            Component(PointMass(at), mass, at, at)
+            for at, mass in zip(points, masses, strict=True)
+            if mass is not S.NegativeInfinity
+        ]
 
     def _is_negative(self, piece: Piece) -> bool:
         """Whether a factor of the density is negative, which its kernel no longer shows."""

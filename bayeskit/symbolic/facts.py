@@ -23,6 +23,7 @@ from sympy import (
     log,
     preorder_traversal,
     sign,
+    together,
 )
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
@@ -125,8 +126,12 @@ def _shows(expr: Expr, fact: str, conditions: tuple[Boolean, ...]) -> bool:
     if getattr(expr, fact) is not None or expr.is_number:
         return bool(getattr(expr, fact))
     known = {symbol.name: symbol for symbol in expr.free_symbols if isinstance(symbol, Symbol)}
-    # The last condition to mention a symbol may be the one that matters, and it is used best when first.
-    orders = dict.fromkeys([conditions, conditions[::-1]])
+    # One elimination can lose what another condition said of a symbol, so try a few selections.
+    own = tuple(c for c in conditions if set(map(str, c.free_symbols)) <= set(map(str, expr.free_symbols)))
+    orders = dict.fromkeys([own, conditions, conditions[::-1]])
+    top, bottom = together(expr).as_numer_denom() if count_ops(expr) <= _LARGEST_FACTORED else (expr, S.One)
+    if not bottom.is_number and not top.is_Number and _shows(bottom, "is_extended_positive", conditions):
+        return _shows(top, fact, conditions)
     return any(
         all(_evident(_substituted(expr, case), fact) for case in _cases(order, frozenset(known.values())))
         for order in orders
@@ -168,7 +173,13 @@ def _cases(conditions: tuple[Boolean, ...], symbols: frozenset[Symbol]) -> list[
     # One symbol for each name: the one that carries most assumptions.
     everything = symbols.union(*(c.free_symbols for c in inequalities))
     richest = {_key(s): s for s in sorted(everything, key=lambda s: (len(s.assumptions0), _key(s)))}
-    cases: list[Case] = [tuple(richest.items())]
+    # SymPy does not see that a positive whole number is at least one.
+    counts = [
+        (key, 1 + Dummy(integer=True, nonnegative=True))
+        for key, s in richest.items()
+        if s.is_integer and s.is_positive
+    ]
+    cases: list[Case] = [(*richest.items(), *counts)]
     for inequality in sorted(inequalities, key=lambda c: len(c.free_symbols) > 1):
         gap, strict = inequality.gts - inequality.lts, inequality.rel_op in "<>"
         split = [case + more for case in cases for more in _eliminations(_substituted(gap, case), strict)]

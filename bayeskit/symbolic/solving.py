@@ -39,11 +39,27 @@ def isolate(expr: Expr, unknown: Symbol, value: Expr) -> Expr | None:
 def _isolate_linear(difference: Expr, unknown: Symbol) -> Expr | None:
     """Solve where, cleared of fractions, the equation is linear in one function of the unknown."""
     line = as_linear(together(difference).as_numer_denom()[0], unknown)
+    if line is None:
+        line = as_linear(_one_log(difference, unknown), unknown)
     if line is None or line[1] == 0:
         return None
     constant, slope, part = line
     constant, slope = (-constant, slope) if constant.could_extract_minus_sign() else (constant, -slope)
-    return None if part.count(unknown) > 1 else isolate(part, unknown, constant / slope)
+    return (
+        isolate(part, unknown, constant / slope)
+        if part.count(unknown) == 1 or part.func in _INVERSES
+        else None
+    )
+
+
+def _one_log(expr: Expr, unknown: Symbol) -> Expr:
+    """``c log(u) - c log(v)`` as ``c log(u/v)``."""
+    terms = coefficients(expr, unknown)
+    logs = [part for part in terms if isinstance(part, log)]
+    if len(logs) == 2 and expand_mul(terms[logs[0]] + terms[logs[1]]) == 0:
+        terms[log(logs[0].args[0] / logs[1].args[0])] = terms[logs[0]]
+        del terms[logs[0]], terms[logs[1]]
+    return Add(*(c * part for part, c in terms.items()))
 
 
 def as_linear(expr: Expr, unknown: Symbol) -> tuple[Expr, Expr, Expr] | None:

@@ -26,7 +26,7 @@ from sympy import (
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanFunction
 
-from bayeskit.symbolic.functions import factorial, gamma, loggamma
+from bayeskit.symbolic.functions import Phi, Q, beta, factorial, gamma, loggamma
 
 _LARGEST_FACTORED = 160  # nodes
 _HIGHEST_DEGREE = 8
@@ -58,61 +58,92 @@ def tidy(expr: Basic) -> Basic:
     if not isinstance(expr, Add | Mul | Pow):
         return expr
     hidden: dict[Expr, Dummy] = {}
-    skeleton = _skeleton(_cancel_gammas(expr), hidden)
+    skeleton = _skeleton(expr, hidden)
     if skeleton.has(S.Infinity, S.NegativeInfinity, S.NaN, S.ComplexInfinity):
         return expr
     revealed = {dummy: part for part, dummy in hidden.items()}
-    return min((_merged_powers(form.xreplace(revealed)) for form in _forms(skeleton)), key=_cost)
+    return min((_merged_powers(form.xreplace(revealed)) for form in _forms(skeleton, hidden)), key=_cost)
 
 
-def _cost(expr: Expr) -> int:
-    """The symbols that are written out, with a penalty for each fraction inside a fraction."""
+def _cost(expr: Expr) -> float:
+    """The symbols that are written out, with penalties for minus signs and for fractions inside fractions."""
     parts = list(preorder_traversal(expr))
     denominators = [part.base for part in parts if part.is_Pow and part.exp.is_negative]
     nested = sum(any(power.exp.is_negative for power in each.atoms(Pow)) for each in denominators)
-    return sum(part.is_Atom and part is not S.NegativeOne for part in parts) + 5 * nested
+    written = sum(part.is_Atom and part is not S.NegativeOne for part in parts)
+    return written + 5 * nested + sum(_minus_signs(part) for part in parts if part.is_Add) / 8
 
 
-def _forms(skeleton: Expr) -> list[Expr]:
+def _forms(skeleton: Expr, hidden: dict[Expr, Dummy]) -> list[Expr]:
     sums = skeleton.atoms(Add)
     if not sums or (skeleton.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in skeleton.args)):
         return [skeleton]
-    forms = [factor_terms(skeleton)]
-    if size(skeleton) <= _LARGEST_FACTORED:
+    forms, length = [factor_terms(skeleton)], size(skeleton)
+    if length <= _LARGEST_FACTORED:
         forms += [together(skeleton), factor(skeleton)]
     forms = [_oriented(form, sums) for form in (skeleton, *forms)]
     if skeleton.is_Add:
         forms.append(Add(*(tidy(term) for term in skeleton.args)))
+    if len(hidden) > 1 and length <= 3 * _LARGEST_FACTORED:
+        forms.append(_collected(skeleton, list(hidden.values())))
+    tails = {
+        q: 1 - hidden[Phi(*part.args)]
+        for part, q in hidden.items()
+        if part.func is Q and Phi(*part.args) in hidden
+    }
+    if tails and not skeleton.is_polynomial(*tails):  # A denominator may hold Phi + Q, which is one.
+        top, bottom = skeleton.as_numer_denom()
+        forms.append(top / expand_mul(bottom.xreplace(tails)))
     return forms
+
+
+def _collected(skeleton: Expr, functions: list[Dummy]) -> Expr:
+    """A sum with one term for each product of functions, if the expression is a polynomial in them."""
+    terms: dict[Expr, Expr] = {}
+    for term in Add.make_args(expand_mul(skeleton)) if skeleton.is_polynomial(*functions) else [skeleton]:
+        coefficient, product = term.as_independent(*functions, as_Add=False)
+        terms[product] = terms.get(product, 0) + coefficient
+    return (
+        Add(*(tidy(coefficient) * product for product, coefficient in terms.items()))
+        if len(terms) > 1
+        else skeleton
+    )
 
 
 def _oriented(product: Expr, familiar: set[Expr]) -> Expr:
     """Turn ``p - 1`` back into ``1 - p``, where it was written so or where that removes a minus sign."""
     number, rest = product.as_coeff_Mul()
     powers = [each.as_base_exp() for each in Mul.make_args(rest)]
-    turnable = [k for k, (base, n) in enumerate(powers) if base.is_Add and n.is_Integer]
-    turned = {k for k in turnable if -powers[k][0] in familiar and powers[k][0] not in familiar}
-    if (number * Mul(*((-1) ** powers[k][1] for k in turned))).is_negative:
-        mixed = [
-            k
-            for k in turnable
-            if powers[k][1].is_odd and _minus_signs(powers[k][0]) * 2 >= len(powers[k][0].args)
-        ]
-        turned ^= set(sorted(mixed, key=lambda k: powers[k][0].as_coeff_Add()[0] >= 0)[:1])
-    if not turned:
+    sums = {k: base for k, (base, n) in enumerate(powers) if base.is_Add and n.is_Integer}
+    mixed = {k: base for k, base in sums.items() if 0 < _minus_signs(base) < len(base.args)}
+    turned = {k for k, base in sums.items() if _minus_signs(base) == len(base.args)}
+    turned |= {k for k, base in mixed.items() if -base in familiar and base not in familiar}
+
+    def sign_left() -> Expr:
+        return number * Mul(*((-1) ** powers[k][1] for k in turned))
+
+    def minus_share(k: int) -> tuple[float, bool]:
+        base = -mixed[k] if k in turned else mixed[k]
+        return _minus_signs(base) / len(base.args), bool(base.as_coeff_Add()[0].is_negative)
+
+    odd = [k for k in mixed if powers[k][1].is_odd and minus_share(k)[0] >= 0.5]
+    if odd and sign_left().is_negative:
+        turned ^= {max(odd, key=minus_share)}
+    if not turned or (product.is_Add and sign_left().is_negative):
         return product
-    number *= Mul(*((-1) ** powers[k][1] for k in turned))
-    return Mul(number, *((-base if k in turned else base) ** n for k, (base, n) in enumerate(powers)))
+    return Mul(sign_left(), *((-base if k in turned else base) ** n for k, (base, n) in enumerate(powers)))
 
 
 def _minus_signs(total: Add) -> int:
-    return sum(term.as_coeff_Mul()[0].is_negative for term in total.args)
+    return sum(bool(term.as_coeff_Mul()[0].is_negative) for term in total.args)
 
 
 def _skeleton(expr: Expr, hidden: dict[Expr, Dummy]) -> Expr:
     """A rational function, in which a symbol stands for each part that is not one. Those are tidied apart."""
     if expr.is_Atom:
         return expr
+    if expr.is_Mul and (shorter := _cancel_gammas(_cancel_betas(expr))) != expr:
+        return _skeleton(shorter, hidden)
     if isinstance(expr, Add | Mul):
         return expr.func(*(_skeleton(argument, hidden) for argument in expr.args))
     if isinstance(expr, Pow):
@@ -136,6 +167,29 @@ def _merged_powers(expr: Expr) -> Expr:
     return Mul(*(base ** tidy(Add(*found)) for base, found in exponents.items()))
 
 
+def _cancel_betas(product: Expr) -> Expr:
+    """Replace a ratio of beta functions whose arguments differ by small whole numbers."""
+    tops = [each for each in product.args if isinstance(each, beta)]
+    bottoms = [
+        each.base for each in product.args if each.is_Pow and isinstance(each.base, beta) and each.exp == -1
+    ]
+    for top in tops:
+        for bottom in bottoms:
+            (a, b), (c, d) = top.args, bottom.args
+            ratios = [_gamma_ratio(a, c), _gamma_ratio(b, d), _gamma_ratio(c + d, a + b)]
+            if None not in ratios:
+                return product * bottom / top * Mul(*ratios)
+    return product
+
+
+def _gamma_ratio(high: Expr, low: Expr) -> Expr | None:
+    """``gamma(high)/gamma(low)``, if that is a short product."""
+    gap = high - low
+    if not gap.is_Integer or abs(gap) > _LONGEST_PRODUCT:
+        return None
+    return Mul(*(low + k for k in range(gap))) / Mul(*(high + k for k in range(-gap)))
+
+
 def _cancel_gammas(expr: Expr) -> Expr:
     """Use ``gamma(a + 1) = a gamma(a)`` wherever that removes a gamma from above and below a fraction."""
     if not expr.is_Mul or not expr.has(gamma, factorial):
@@ -148,16 +202,20 @@ def _cancel_gammas(expr: Expr) -> Expr:
     ]
     for top, high, above in gammas:
         for bottom, low, below in gammas:
-            gap = high - low
-            if above.is_positive and below.is_negative and gap.is_Integer and abs(gap) <= _LONGEST_PRODUCT:
-                ratio = Mul(*(low + k for k in range(gap))) / Mul(*(high + k for k in range(-gap)))
-                if above.is_Integer and below.is_Integer:
-                    return _cancel_gammas(expr * bottom / top * ratio)
+            opposite = above.is_Integer and below.is_Integer and above > 0 > below
+            if opposite and (ratio := _gamma_ratio(high, low)) is not None:
+                return _cancel_gammas(expr * bottom / top * ratio)
     return expr
 
 
 def _tidy_relation(relation: Relational) -> Basic:
-    return relation.func(tidy(relation.lhs), tidy(relation.rhs))
+    """Where one side is zero, drop the other's positive factors and move its number across."""
+    left, right = tidy(relation.lhs), tidy(relation.rhs)
+    if right == 0 and not left.is_number:
+        left = Mul(*(each for each in Mul.make_args(factor_terms(left)) if not each.is_positive))
+        number, left = left.as_coeff_Add()
+        right = -number
+    return relation.func(left, right)
 
 
 def exponential(log_value: Expr) -> Expr:

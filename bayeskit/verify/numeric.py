@@ -37,6 +37,10 @@ class Reference(NamedTuple):
         return bool(abs(value - self.value) <= self.tolerance)
 
 
+class Discrepancy(Exception):
+    """A reference found that an earlier step, on which the formula rests, is wrong."""
+
+
 # Gives None where the routes agree and says how they differ elsewhere. Raises where it cannot tell.
 Comparison = Callable[[Mapping[str, Any]], str | None]
 
@@ -51,6 +55,8 @@ def agreement(compare: Comparison, points: Iterable[Mapping[str, Any]], wanted: 
         seen.append(key)
         try:
             difference = compare(point)
+        except Discrepancy as finding:
+            difference = str(finding)
         except BayeskitError as error:
             obstacle = str(error).rstrip(".")
             continue

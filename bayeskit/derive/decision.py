@@ -1,0 +1,128 @@
+"""The Bayes estimator under a loss."""
+
+from typing import NamedTuple
+
+from sympy import Derivative, Eq, Expr, Piecewise, Symbol
+
+from bayeskit.derive import estimators
+from bayeskit.derive.estimators import Questions
+from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.losses import BaseLoss
+from bayeskit.symbolic import steps
+from bayeskit.symbolic.steps import Step, chain, step
+from bayeskit.symbolic.tidy import exponential
+
+
+class Decision(NamedTuple):
+    """An estimator, and how it was reached.
+
+    Attributes
+    ----------
+    rule
+        The estimator in terms of the posterior's summaries, if it has such a form.
+    certain
+        False for a stationary point that is not known to be the minimum: it must be checked.
+    """
+
+    result: Result
+    reasoning: Step
+    rule: Expr | None = None
+    certain: bool = True
+
+
+def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]) -> Decision:
+    """The decision with the least posterior expected loss, given these data."""
+    x, d, facts = summaries.measure.variable, summaries.root, summaries.facts
+    questions, cost = Questions(x, given), loss.expr(x, d)
+    if (rule := loss.minimiser(questions)) is not None:
+        return Decision(_answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule)
+    if (level := estimators.quantile_level(cost, x, d, facts)) is not None:
+        rule = questions.quantile(level)
+        return Decision(_answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule)
+    if (width := estimators.window_width(cost, x, d, facts)) is not None:
+        return _window(width, summaries, given)
+    if (rule := estimators.stationary_point(loss.slope(x, d), d, questions)) is not None:
+        inside = facts.given(x > summaries.measure.lower, x < summaries.measure.upper)
+        convex = not summaries.measure.atoms and inside.positive(cost.diff(d, 2))
+        return Decision(
+            _answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule, convex
+        )
+    mean = summaries.known("median") if loss.convex else None
+    if mean and estimators.centre_of_symmetry(summaries.measure, mean.expr, cost, d, facts) is not None:
+        sentence = (
+            "The loss is even and convex, and the posterior is symmetric, so the best decision is its centre."
+        )
+        return Decision(mean, step("estimator", sentence))
+    decision = stationary_decision(loss, summaries, given)
+    if (root := estimators.only_root(decision.result.expr.lhs, d, facts)) is None:
+        return decision
+    return decision._replace(result=summaries.closed(root, decision.result.conditions), certain=False)
+
+
+def stationary_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]) -> Decision:
+    """The equation that the decision solves."""
+    x, d = summaries.measure.variable, summaries.root
+    slope = summaries.expect(loss.slope(x, d))
+    result = Result(Eq(slope.expr, 0, evaluate=False), slope.conditions, d)
+    return Decision(result, _reasoning(loss, Questions(x, given), d, None))
+
+
+def _answered(rule: Expr, questions: Questions, summaries: Summaries) -> Result:
+    answers = {
+        term: getattr(summaries, name)(*arguments) for term, (name, arguments) in questions.asked.items()
+    }
+    if rule in answers:
+        return answers[rule]
+    conditions = tuple(condition for answer in answers.values() for condition in answer.conditions)
+    return summaries.closed(
+        rule.xreplace({term: answer.expr for term, answer in answers.items()}), conditions
+    )
+
+
+def _reasoning(loss: BaseLoss, questions: Questions, d: Symbol, rule: Expr | None) -> Step:
+    """The slope of the expected loss, set to zero."""
+    x, given = questions.variable, questions.given
+    risk = steps.expectation(steps.applied("L", x, d), given)
+    asked = dict(questions.asked.values()) if rule in questions.asked else {}
+    if "mode" in asked:
+        sentence = "Only an exact hit costs nothing, so the best decision is the most probable value."
+        return step("estimator", sentence)
+    derivative = Derivative(risk, d, evaluate=False)
+    if "quantile" in asked:
+        below = steps.probability(x <= d, given)
+        sentence = "The expected loss falls while too little of the posterior lies below {d}, and then rises. It is least where"
+        return step("estimator", sentence, chain(below, "=", asked["quantile"][0]), d=d)
+    line = chain(derivative, "=", steps.expectation(loss.slope(x, d), given), "=", 0)
+    if loss.convex:
+        return step(
+            "estimator",
+            "The expected loss is convex in {d}, so it is least where its slope is zero:",
+            line,
+            d=d,
+        )
+    return step("estimator", "At an interior minimum, the slope of the expected loss is zero:", line)
+
+
+def _window(width: Expr, summaries: Summaries, given: tuple[Expr, ...]) -> Decision:
+    measure, d = summaries.measure, summaries.root
+    x = measure.variable
+    inside = steps.probability((x >= d - width) & (x <= d + width), given)
+    if measure.atoms or measure.lattice:
+        result = Result(Eq(d, steps.extremum("argmax", inside, d), evaluate=False), root=d)
+        return Decision(result, step("estimator", "The best window holds the most posterior mass."))
+    sentence = "The best window holds the most posterior mass. Unless it touches a limit, its two ends are equally high:"
+    ends = chain(steps.density(d + width, given), "=", steps.density(d - width, given))
+    reasoning = step("estimator", sentence, ends)
+    if (centre := estimators.best_window(measure, width, d, summaries.facts)) is not None:
+        return Decision(summaries.closed(centre), reasoning)
+    right, left = (
+        Piecewise(
+            (
+                exponential(measure.log_density).xreplace({x: end}),
+                (end > measure.lower) & (end < measure.upper),
+            ),
+            (0, True),
+        )
+        for end in (d + width, d - width)
+    )
+    return Decision(Result(Eq(right, left, evaluate=False), root=d), reasoning)

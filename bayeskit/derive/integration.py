@@ -1,0 +1,102 @@
+"""The last resorts: SymPy's own integrator under a time limit, and the integral itself."""
+
+from functools import lru_cache
+
+from sympy import (
+    Add,
+    Basic,
+    Dummy,
+    Expr,
+    Function,
+    Indexed,
+    Integral,
+    S,
+    Sum,
+    erf,
+    erfc,
+    gammasimp,
+    integrate,
+    lowergamma,
+    sqrt,
+    summation,
+    unpolarify,
+    uppergamma,
+)
+
+from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.functions import FUNCTIONS, Phi, Q, from_sympy, gamma, gamma_p, gamma_q, to_sympy
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.tidy import exponential, size, tidy
+from bayeskit.symbolic.worker import attempt
+
+_LARGEST_READABLE = 150  # nodes
+# The functions with which the integrator has a fair chance.
+_ELEMENTARY = frozenset(("exp", "log", "sin", "cos", "Abs", "Piecewise", "gamma", "factorial", "binomial"))
+
+
+def open_parts(expr: Basic) -> list[Integral | Sum]:
+    """The integrals and series in an expression, shortest first. A sum over the observations is neither."""
+    parts = (p for p in expr.atoms(Integral, Sum) if not any(x.has(*p.variables) for x in p.atoms(Indexed)))
+    return sorted(parts, key=lambda part: (size(part), str(part)))
+
+
+def written_integral(function: Expr, measure: Measure) -> Expr:
+    """The integral of a function against a measure, left as an integral or a sum."""
+    x = measure.variable
+    atoms = Add(*(function.xreplace({x: at}) * exponential(mass) for at, mass in measure.atoms))
+    if not measure.has_density:
+        return atoms
+    constant, integrand = (function * exponential(measure.log_density)).as_independent(x, as_Add=False)
+    return atoms + constant * (Sum if measure.lattice else Integral)(
+        integrand, (x, measure.lower, measure.upper)
+    )
+
+
+def written_expectation(function: Expr, measure: Measure) -> Expr:
+    """The mean of a function, as a ratio of integrals."""
+    return written_integral(function, measure) / written_integral(S.One, measure)
+
+
+def searched(expr: Expr, facts: Facts, seconds: float) -> Expr | None:
+    """The expression with its integrals done by SymPy, if each comes out readable and in time.
+
+    SymPy's answers are sometimes wrong, so the caller must check this one against numbers.
+    """
+    done = {}
+    for part in open_parts(expr):
+        calls = (type(each).__name__ for each in part.function.atoms(Function) if each.has(*part.variables))
+        if len(part.limits) > 1 or part.function.has(Integral, Sum) or not _ELEMENTARY.issuperset(calls):
+            return None
+        found = _attempted(part, seconds)
+        if found is None or (found := _readable(facts.refine(found))) is None:
+            return None
+        done[part] = found
+    return tidy(expr.xreplace(done))
+
+
+@lru_cache(maxsize=256)
+def _attempted(part: Integral | Sum, seconds: float) -> Expr | None:
+    """A normaliser that ran out of time for the mean is not tried again for the variance."""
+    return attempt(_evaluated, part, seconds=seconds)
+
+
+def _evaluated(part: Integral | Sum) -> Expr:
+    ((x, lower, upper),) = part.limits
+    own = Dummy(**({"integer": True} if isinstance(part, Sum) else {"real": True}))
+    integrand = to_sympy(part.function.xreplace({x: own}))
+    found = (summation if isinstance(part, Sum) else integrate)(integrand, (own, lower, upper))
+    return gammasimp(unpolarify(found))
+
+
+def _readable(expr: Expr) -> Expr | None:
+    """The same in our own functions. None for anything that a textbook would not print."""
+    expr = expr.replace(lowergamma, lambda a, x: gamma(a) * gamma_p(a, x))
+    expr = expr.replace(uppergamma, lambda a, x: gamma(a) * gamma_q(a, x))
+    expr = expr.replace(erfc, lambda x: 2 * Q(sqrt(2) * x)).replace(erf, lambda x: 2 * Phi(sqrt(2) * x) - 1)
+    strange = any(type(each).__name__ not in FUNCTIONS for each in expr.atoms(Function))
+    if strange or expr.has(
+        Integral, Sum, S.ImaginaryUnit, S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity
+    ):
+        return None
+    expr = tidy(from_sympy(expr))
+    return expr if size(expr) <= _LARGEST_READABLE else None

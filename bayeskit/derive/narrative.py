@@ -1,0 +1,208 @@
+"""The steps from a model to its posterior, recorded as data."""
+
+from collections.abc import Iterable, Iterator
+
+from sympy import Add, And, Basic, Eq, Expr, Product, S, Symbol
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.joint import Joint
+from bayeskit.derive.statistics import definition
+from bayeskit.derive.summaries import Summaries
+from bayeskit.derive.transformed import Transformed
+from bayeskit.families import Finite, Mixture, Truncated
+from bayeskit.families.law import Family, Scalar
+from bayeskit.notation.declaration import Variable, leaves, name_of, plain
+from bayeskit.symbolic import steps
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.steps import Chain, Step, chain, step
+from bayeskit.symbolic.tidy import exponential, size, tidy
+
+_LONGEST_INLINE = 14  # nodes in a parameter that needs no name
+_LETTERS = {"loc": "m", "variance": "v", "shape": "a", "rate": "b", "scale": "s"}
+
+
+def data_of(joint: Joint) -> tuple[Expr, ...]:
+    """What stands after the bar in a posterior."""
+    return tuple(_whole(variable) for variable in joint.declaration.observed)
+
+
+def _whole(variable: Variable) -> Expr:
+    return steps.sample(Symbol(variable.name)) if variable.range else variable.symbol
+
+
+def stated(conditions: Iterable[Boolean]) -> tuple[Boolean, ...]:
+    """The conditions worth printing: not those that only say that a count is whole."""
+    parts = (part for condition in conditions for part in And.make_args(condition))
+    return tuple(dict.fromkeys(part for part in parts if part.free_symbols and not isinstance(part, Eq)))
+
+
+def model_step(joint: Joint) -> Step:
+    """The declaration, with its conditions stated once."""
+    lines = [
+        steps.distributed(
+            variable.symbol,
+            variable.law,
+            given=[x for x in joint.unknowns if x != variable.symbol and x in variable.law.free_symbols],
+            where=[steps.counting(*variable.range)] if variable.range else [],
+            iid=bool(variable.range) and variable.range.position not in variable.law.free_symbols,
+        )
+        for variable in joint.declaration.variables
+    ]
+    data = {v.name for v in joint.declaration.observed} | {s.name for s in joint.statistics}
+    lines += [chain(Symbol(name), "=", value) for name, value in joint.settled if name in data]
+    conditions = (c.relation for c in joint.declaration.conditions)
+    own = [c for c in stated(conditions) if not {name_of(x) for x in leaves(c)} & data]
+    return step("model", "The model is", *lines, conditions=own, blankable=False)
+
+
+def posterior_steps(joint: Joint, summaries: Summaries) -> tuple[Step, ...]:
+    """From the model to the posterior."""
+    return (
+        model_step(joint),
+        *_bayes_steps(joint, summaries.measure),
+        *law_steps(summaries, data_of(joint), joint),
+    )
+
+
+def likelihood_steps(joint: Joint) -> Iterator[Step]:
+    """The likelihood, and the statistics that it is written in."""
+    data, x = data_of(joint), joint.prior.variable
+    factors = [
+        Product(steps.density(v.symbol, x), v.range.limits) if v.range else steps.density(v.symbol, x)
+        for v in joint.declaration.observed
+    ]
+    factored = steps.product(*factors) if len(factors) > 1 else factors[0]
+    line = chain(
+        steps.density(data, x), "=", factored, "=", exponential(joint.log_likelihood), where=joint.support
+    )
+    independent = len(factors) > 1 or factors[0].has(Product)
+    yield step(
+        "likelihood", f"The {'observations are independent, so the ' * independent}likelihood is", line
+    )
+    used = [
+        s for s in joint.statistics if any(e.has(s.symbol) for e in (joint.log_likelihood, *joint.support))
+    ]
+    if used:
+        lines = (chain(s.symbol, ":=", definition(s)) for s in used)
+        yield step("statistics", "The data enter only through", *lines)
+
+
+def _bayes_steps(joint: Joint, measure: Measure) -> Iterator[Step]:
+    data, x, prior = data_of(joint), measure.variable, joint.prior
+    if joint.declaration.unknowns[0].law.name == "Jeffreys":
+        root = steps.applied("I", x) ** S.Half
+        line = chain(steps.density(x), "propto", root, "propto", _kernel(prior), where=_support(prior))
+        yield step("prior", "Jeffreys' prior is the square root of the Fisher information:", line)
+    elif data and not prior.atoms:
+        relation = "propto" if joint.unnormalised else "="
+        line = chain(steps.density(x), relation, exponential(prior.log_density), where=_support(prior))
+        yield step("prior", "The prior is", line, brief=False)
+    if not data:
+        return
+    yield from likelihood_steps(joint)
+    both = steps.product(steps.density(data, x), steps.density(x))
+    rule = chain(steps.density(x, data), "=", steps.ratio(both, steps.density(data)), "propto", both)
+    yield step("bayes", "By Bayes' rule,", rule, brief=False)
+
+
+def law_steps(
+    summaries: Summaries, data: tuple[Expr, ...], joint: Joint, key: str = "posterior"
+) -> Iterator[Step]:
+    """The kernel, and the law that it is recognised as."""
+    measure, match = summaries.measure, summaries.match
+    x = measure.variable
+    lines = [
+        chain(steps.probability(Eq(plain(x), at, evaluate=False), data), "propto", tidy(exponential(mass)))
+        for at, mass in measure.atoms
+    ]
+    if measure.has_density:
+        kernel = exponential(measure.log_density) if measure.atoms else _kernel(measure)
+        lines.append(chain(steps.density(x, data), "propto", kernel, where=_support(measure)))
+    sentence = (
+        "Weigh each possibility for {x}:" if measure.atoms else "Keep only the factors that depend on {x}:"
+    )
+    yield step("kernel", sentence, *lines, x=x)
+    if match is None:
+        density = summaries.assuming(*_support(measure)).pdf(plain(x)).expr
+        line = chain(steps.density(x, data), "=", density, where=_support(measure))
+        yield step(key, "This is the kernel of no known family, so the normaliser stays as it is:", line)
+    yield from named_law(summaries, data, joint, key)
+
+
+def named_law(summaries: Summaries, data: tuple[Expr, ...], joint: Joint, key: str) -> Iterator[Step]:
+    """The step that names a recognised law."""
+    if (match := summaries.match) is None:
+        return
+    x = summaries.measure.variable
+    law, names = _named(match.law, joint)
+    sentence = f"This is {_described(match.law)}:"
+    yield step(key, sentence, steps.distributed(x, law, data), *names, conditions=stated(match.conditions))
+
+
+def _kernel(measure: Measure) -> Expr:
+    x = measure.variable
+    return exponential(Add(*(term for term in Add.make_args(measure.log_density) if term.has(x))))
+
+
+def _support(measure: Measure) -> list[Basic]:
+    x = plain(measure.variable)
+    ends = ((measure.lower, x), (x, measure.upper))
+    return [
+        low <= high if measure.lattice else low < high for low, high in ends if not (high - low).is_infinite
+    ]
+
+
+def _described(law: Scalar) -> str:
+    if isinstance(law, Truncated):
+        return f"{_described(law.law)}, cut to this range"
+    if isinstance(law, Transformed):
+        return f"{_described(law.law)} after a change of variable"
+    if isinstance(law, Mixture):
+        return "a mixture, in which each part is weighted by its own normaliser"
+    if isinstance(law, Family):
+        return f"the kernel of the {law.name} family"
+    return "a law on a few values, in these proportions"
+
+
+def _named(law: Scalar, joint: Joint) -> tuple[Basic, list[Chain]]:
+    """The law with each long parameter replaced by a name, and the lines that define those."""
+    lines: list[Chain] = []
+    taken = set(joint.names)
+
+    def name(letter: str, value: Expr, tag: str) -> Expr:
+        if size(value) <= _LONGEST_INLINE:
+            return value
+        while (word := f"{letter}_{tag}") in taken:
+            letter += letter[0]
+        taken.add(word)
+        lines.append(chain(Symbol(word), "=", value))
+        return Symbol(word, real=True)
+
+    def visit(part: Scalar, tag: str) -> Scalar:
+        if isinstance(part, Mixture | Finite):
+            weights = [name("w", weight, str(k)) for k, weight in enumerate(part.weights, 1)]
+            if isinstance(part, Finite):
+                return Finite(part.points, weights)
+            return Mixture(weights, [visit(each, str(k)) for k, each in enumerate(part.laws, 1)])
+        if isinstance(part, Truncated):
+            return Truncated(visit(part.law, tag), part.lo, part.hi)
+        if isinstance(part, Family):
+            pairs = zip(part.parameters, part.values, strict=True)
+            return part.of(*(name(_LETTERS.get(p.name, p.name), value, tag) for p, value in pairs))
+        return part
+
+    return steps.as_term(visit(law, "n")), lines
+
+
+def weighted_average(
+    mean: Expr, prior_mean: Expr, estimate: Expr, data: list[Expr], joint: Joint
+) -> Step | None:
+    """The step that shows a posterior mean as a weighted average, if the weight is free of the data."""
+    weight = tidy((mean - prior_mean) / (estimate - prior_mean))
+    if weight.has(*data) or not (joint.facts.nonnegative(weight) and joint.facts.positive(tidy(1 - weight))):
+        return None
+    w = next(Symbol(name) for name in ("w", "omega", "w_n", "weight") if name not in joint.names)
+    average = steps.total(steps.product(w, estimate), steps.product(1 - w, prior_mean))
+    line = chain(steps.expectation(joint.prior.variable, data_of(joint)), "=", average)
+    sentence = "It is a weighted average of the maximum-likelihood estimate and the prior mean:"
+    return step("result", sentence, line, chain(w, "=", weight))

@@ -1,0 +1,65 @@
+"""Averages over the data, and over the prior too: bias and risk."""
+
+from sympy import Expr, S
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.expectation import expectation, integral
+from bayeskit.derive.integration import written_integral
+from bayeskit.derive.joint import Joint, weighted
+from bayeskit.derive.sampling import data_in, fixed_unknown, quadratic_mean, sampling_of
+from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.symbolic import steps
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.tidy import tidy
+
+
+def over_data(function: Expr, joint: Joint, assumed: tuple[Boolean, ...] = ()) -> Result:
+    """The mean of a function of the data, with the unknown held fixed."""
+    if not data_in(joint, function):
+        return Result(tidy(function))
+    if found := quadratic_mean(function, joint):
+        return Result(*found)
+    sampling = sampling_of(joint, function)
+    if sampling is None:
+        return Result(steps.expectation(function, joint.prior.variable))
+    given = (*joint.facts.conditions, *fixed_unknown(joint), *assumed)
+    function = sampling.replace(function)
+    if found := expectation(function, sampling.measure, given):
+        return Result(*found)
+    return Result(written_integral(function, sampling.measure))
+
+
+def over_both(function: Expr, joint: Joint, prior: Summaries) -> Result:
+    """The mean of a function of the unknown and the data. Whichever integral is closed is done first."""
+    x = prior.measure.variable
+    at_fixed = over_data(function, joint, prior.assumed)
+    at_fixed = at_fixed._replace(
+        conditions=tuple(c for c in at_fixed.conditions if not _everywhere(c, prior))
+    )
+    if at_fixed.kind == "closed" and not any(condition.has(x) for condition in at_fixed.conditions):
+        outer = prior.expect(at_fixed.expr)
+        return Result(outer.expr, outer.conditions + at_fixed.conditions)
+    sampling = sampling_of(joint, function)
+    if sampling is None or sampling.measure.atoms:
+        return Result(steps.expectation(function))
+    data, function = sampling.measure, sampling.replace(function)
+    if not (data.lower.has(x) or data.upper.has(x)):
+        inside = (data.variable >= data.lower, data.variable <= data.upper)
+        inner = integral(
+            function, weighted(prior.measure, data.log_density), (*prior.facts.conditions, *inside)
+        )
+        if inner is not None and not inner.conditions:
+            everywhere = Measure(data.variable, S.Zero, data.lower, data.upper, data.lattice)
+            return Result(written_integral(inner.expr, everywhere) / prior.total)
+    return Result(written_integral(written_integral(function, data), prior.measure) / prior.total)
+
+
+def _everywhere(condition: Expr, prior: Summaries) -> bool:
+    """Whether a condition holds wherever the prior has density."""
+    x, measure = prior.measure.variable, prior.measure
+    ends = (
+        (x >= measure.lower, x <= measure.upper)
+        if measure.lattice
+        else (x > measure.lower, x < measure.upper)
+    )
+    return not measure.atoms and prior.facts.given(*ends).decide(condition) is S.true

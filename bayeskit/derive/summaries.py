@@ -1,0 +1,221 @@
+"""The summaries of one law as formulas: closed where structure allows, and otherwise equations or integrals."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+from sympy import Add, And, Basic, Eq, Expr, Max, Min, Or, Piecewise, S, Symbol, floor, log, piecewise_fold
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.expectation import Found, expectation
+from bayeskit.derive.integration import open_parts, written_integral
+from bayeskit.derive.modes import mode_of
+from bayeskit.derive.recognise import Match, normalise
+from bayeskit.errors import UndefinedError
+from bayeskit.families.finite import indicator
+from bayeskit.symbolic import steps
+from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.tidy import exponential, tidy
+
+Kind = Literal["closed", "implicit", "integral"]
+
+_NOT_FINITE = (S.Infinity, S.NegativeInfinity, S.NaN, S.ComplexInfinity)
+
+
+class Result(NamedTuple):
+    """A formula and its further conditions. With a ``root``, it is an equation in that symbol."""
+
+    expr: Basic
+    conditions: tuple[Boolean, ...] = ()
+    root: Symbol | None = None
+
+    @property
+    def kind(self) -> Kind:
+        """Whether it is closed, an equation, or holds an integral."""
+        if self.root is not None:
+            return "implicit"
+        return "integral" if open_parts(self.expr) or self.expr.has(steps.Form) else "closed"
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Answers questions about the law that a measure is proportional to.
+
+    Attributes
+    ----------
+    given
+        The model's conditions.
+    root
+        A symbol that is free to be the unknown of an equation.
+    prefer
+        The family to name, where several fit.
+    assumed
+        Conditions on the symbols of a question, such as a level or the parameter of a loss.
+    """
+
+    measure: Measure
+    given: tuple[Boolean, ...]
+    root: Symbol
+    prefer: type | None = None
+    assumed: tuple[Boolean, ...] = ()
+
+    def assuming(self, *conditions: Boolean) -> Self:
+        """The same, with more known of the symbols."""
+        return replace(self, assumed=self.assumed + conditions) if conditions else self
+
+    @cached_property
+    def match(self) -> Match | None:
+        """The law, if it is recognised."""
+        return normalise(self.measure, self.given, self.prefer)
+
+    @cached_property
+    def facts(self) -> Facts:
+        """All that is known wherever a formula from the law holds."""
+        return Facts((*self.given, *self.assumed, *(self.match.conditions if self.match else ())))
+
+    @cached_property
+    def total(self) -> Expr:
+        """The normaliser."""
+        return (
+            tidy(exponential(self.match.log_total)) if self.match else written_integral(S.One, self.measure)
+        )
+
+    def closed(self, expr: Expr, conditions: tuple[Boolean, ...] = ()) -> Result:
+        """A tidy result that rests on the recognised law."""
+        conditions = (*(self.match.conditions if self.match else ()), *conditions)
+        return Result(
+            tidy(self.facts.given(*conditions).refine(expr)), tuple(dict.fromkeys(map(tidy, conditions)))
+        )
+
+    def known(self, question: str, *arguments: Expr) -> Result | None:
+        """The recognised law's own answer."""
+        answer = getattr(self.match.law, question)(*arguments) if self.match else None
+        if answer is None:
+            return None
+        if (result := self.closed(answer)).expr is S.NaN:
+            raise UndefinedError(f"the law {self.match.law} has no {question}.")  # type: ignore[union-attr]
+        return result
+
+    def expect(self, function: Expr) -> Result:
+        """The mean of a function of the variable."""
+        if function == self.measure.variable and (known := self.known("mean")):
+            return known
+        found = expectation(function, self.measure, (*self.given, *self.assumed), self.prefer)
+        if found is not None:
+            return self.closed(*found)
+        return Result(written_integral(function, self.measure) / self.total, self.closed(S.One).conditions)
+
+    def var(self) -> Result:
+        """The variance."""
+        if known := self.known("var"):
+            return known
+        first, second = (self.expect(self.measure.variable**power) for power in (1, 2))
+        return self.closed(second.expr - first.expr**2, first.conditions + second.conditions)
+
+    def probability(self, event: Boolean) -> Result:
+        """The probability of an event."""
+        return self.expect(indicator(event))
+
+    def cdf(self, at: Expr) -> Result:
+        """The probability of a value no greater than ``at``."""
+        if known := self.known("cdf_anywhere", at):
+            return known
+        measure, x = self.measure, self.measure.variable
+        step = 1 if measure.lattice else 0
+        upper = Max(Min(floor(at) if step else at, measure.upper), measure.lower - step)
+        atoms = Add(*(indicator(value <= at) * exponential(mass) for value, mass in measure.atoms))
+        taken = {symbol.name for symbol in (measure.log_density + at).atoms(Symbol)}
+        u = Symbol(next(name for name in ("u", "s", "k", f"{x}_1") if name not in taken), **x.assumptions0)
+        below = written_integral(
+            S.One, Measure(u, measure.log_density.xreplace({x: u}), measure.lower, upper, measure.lattice)
+        )
+        return Result(self.facts.refine(atoms + below) / self.total, self.closed(S.One).conditions)
+
+    def pdf(self, at: Expr) -> Result:
+        """The mass at an atom or an integer, the density elsewhere in the support, and zero outside."""
+        measure, x = self.measure, self.measure.variable
+        branches = [(self._normalised(mass), Eq(at, value)) for value, mass in measure.atoms]
+        if measure.has_density:
+            whole = self.match is not None and not measure.atoms
+            density = (
+                exponential(self.match.law.log_pdf(x)) if whole else self._normalised(measure.log_density)
+            )  # type: ignore[union-attr]
+            ends = (
+                measure.lower <= at,
+                at <= measure.upper,
+                Eq(floor(at), at) if measure.lattice else S.true,
+            )
+            inside = self.facts.decide(And(*ends))
+            branches += [] if inside is S.false else [(substituted(density, x, at), inside)]
+        return self.closed(Piecewise(*branches, (0, True)))
+
+    def _normalised(self, log_weight: Expr) -> Expr:
+        return (
+            exponential(log_weight - self.match.log_total)
+            if self.match
+            else exponential(log_weight) / self.total
+        )
+
+    def log_mass(self, at: Expr) -> Result:
+        """The log of the mass of an atom."""
+        log_total = self.match.log_total if self.match else log(self.total)
+        return Result(dict(self.measure.atoms).get(at, S.NegativeInfinity) - log_total)
+
+    def log_mgf(self, t: Expr) -> Result:
+        """The log of the mean of ``exp(t x)``, where that is finite."""
+        known = self.known("log_mgf", t)
+        if known is None:
+            mean = self.expect(S.Exp1 ** (t * self.measure.variable))
+            return Result(log(mean.expr), mean.conditions)
+        found = _where_finite(known.expr)
+        return self.closed(found.expr, found.conditions)
+
+    def quantile(self, level: Expr) -> Result:
+        """The smallest value whose cdf reaches the level."""
+        known = self.known("median") if level == S.Half else self.known("quantile", level)
+        if known is not None:
+            return known
+        reached = self.assuming(*self._within(self.root)).cdf(self.root)
+        return Result(Eq(reached.expr, level, evaluate=False), reached.conditions, self.root)
+
+    def mode(self) -> Result:
+        """The highest point."""
+        found = mode_of(self.measure, self.facts)
+        known = None if self.measure.atoms or (found and not found.conditions) else self.known("mode")
+        if found is not None and known is None:
+            return self.closed(*found)
+        return known or level_point(self.measure, self.root)
+
+    def _within(self, at: Expr) -> tuple[Boolean, ...]:
+        continuous = not self.measure.atoms and not self.measure.lattice
+        return (at > self.measure.lower, at < self.measure.upper) if continuous else ()
+
+
+def level_point(measure: Measure, root: Symbol) -> Result:
+    """The equation that an interior mode solves. For a discrete law there is only the notation."""
+    x = measure.variable
+    slope = measure.log_density.diff(x)
+    if measure.atoms or measure.lattice or not slope.has(x):
+        height = exponential(measure.log_density) if not measure.atoms else steps.probability(x)
+        return Result(Eq(root, steps.extremum("argmax", height, x), evaluate=False), root=root)
+    return Result(Eq(tidy(slope).xreplace({x: root}), 0, evaluate=False), root=root)
+
+
+def substituted(expr: Expr, x: Symbol, value: Expr) -> Expr:
+    """The expression at a value of ``x``, leaving alone any integral over ``x``."""
+    return expr.xreplace({part: part for part in open_parts(expr)} | {x: value})
+
+
+def _where_finite(expr: Expr) -> Found:
+    """Trade the infinite branches of a formula for a condition."""
+    folded = piecewise_fold(expr) if expr.has(*_NOT_FINITE) else expr
+    if not isinstance(folded, Piecewise):
+        if folded in _NOT_FINITE:
+            raise UndefinedError("the expected loss is infinite for every decision.")
+        return Found(folded)
+    earlier, kept = S.false, []
+    for value, condition in folded.args:
+        kept += [] if value.has(*_NOT_FINITE) else [(value, And(condition, ~earlier))]
+        earlier = Or(earlier, condition)
+    return Found(Piecewise(*kept[:-1], (kept[-1][0], True)), And.make_args(Or(*(c for _, c in kept))))

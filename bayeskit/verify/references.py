@@ -1,0 +1,88 @@
+"""Numbers to set a formula against, from quadrature of the density as it was declared."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+import mpmath
+from sympy import Add, Expr, Rational, Sum, Symbol, sign
+
+from bayeskit.derive.joint import Joint
+from bayeskit.errors import ConvergenceError
+from bayeskit.evaluate.exact import exact
+from bayeskit.families.finite import indicator
+from bayeskit.notation.declaration import plain
+from bayeskit.verify.numeric import RTOL, Discrepancy, Reference, shown
+
+_ROUNDING = 1e-12
+_LOOSE = 1e-6  # A mode or a minimum is found less sharply than a mean, and a far tail than the centre.
+
+
+def of_place(value: float, posterior: Any, sharp: bool = True) -> Reference:
+    """A point on the unknown's own axis: right to a small part of the spread."""
+    spread = max(posterior.quantile(0.975) - posterior.quantile(0.025), abs(value - posterior.quantile(0.5)))
+    return Reference(value, (RTOL if sharp else _LOOSE) * spread + _ROUNDING * abs(value) + 1e-290)
+
+
+def of_mean(value: float, function: Expr, x: Symbol, posterior: Any, values: Mapping[str, Any]) -> Reference:
+    """The mean of a function that may change sign: right to a small part of the function's usual size."""
+    usual = max(abs(exact(function, _with(values, x, posterior.quantile(q)))) for q in (0.1, 0.5, 0.9))
+    return Reference(value, RTOL * abs(value) + RTOL / 100 * float(usual) + 1e-290)
+
+
+def of_chance(value: float) -> Reference:
+    """A probability: right to a small part of itself, however far out the tail."""
+    return Reference(value, _LOOSE * value + 1e-290)
+
+
+def of_logarithm(log_value: float) -> Reference:
+    """A density or an evidence, which need not fit in a double."""
+    if abs(log_value) == float("inf"):
+        return Reference(mpmath.exp(log_value), 0)
+    return Reference(value := mpmath.exp(log_value), value * (RTOL + _ROUNDING * abs(log_value)))
+
+
+def far_along(expr: Expr, symbol: Symbol, point: Expr, values: Mapping[str, Any]) -> Reference:
+    """A limit, from two values a long way towards it."""
+    near, nearer = (exact(expr.xreplace({symbol: _toward(point, k)}), values) for k in (15, 30))
+    if abs(nearer) > 1e6 * max(abs(near), 1):
+        return Reference(mpmath.sign(nearer) * mpmath.inf, 0)
+    if not abs(nearer - near) <= 1e-5 * max(abs(near), 1):
+        raise ConvergenceError("the formula settles too slowly to be checked.")
+    return Reference(nearer, abs(nearer - near) + _ROUNDING * abs(nearer) + 1e-290)
+
+
+def _toward(point: Expr, digits: int) -> Expr:
+    return sign(point) * 10**digits if point.is_infinite else point + Rational(1, 10**digits)
+
+
+def audit(joint: Joint, posterior: Any, values: Mapping[str, Any]) -> None:
+    """Check the statistics, which the formula and the quadrature share, against the raw observations."""
+    observed, x = joint.declaration.observed, joint.prior.variable
+    if joint.settled or not any(v.range for v in observed) or any(v.symbol.is_Matrix for v in observed):
+        return
+    raw = Add(*(_over(v.law.log_pdf(v.symbol), v.range) for v in observed))
+    outside = Add(*(_over(indicator(~plain(v.law.contains(v.symbol))), v.range) for v in observed))
+    for level in (0.01, 0.99):
+        point = _with(values, x, posterior.quantile(level))
+        if not joint.prior.atoms and not float(exact(joint.measure().lower, values)) < point[x.name] < float(
+            exact(joint.measure().upper, values)
+        ):
+            continue
+        declared, reduced = exact(raw, point), exact(joint.log_likelihood, point)
+        if exact(outside, point) > 0:
+            raise Discrepancy(
+                f"the posterior has mass at {x} = {shown(point[x.name])}, which the data rule out"
+            )
+        if abs(declared - reduced) > _LOOSE * (1 + abs(declared)):
+            raise Discrepancy(
+                f"the statistics give the log-likelihood {shown(reduced)} but the data {shown(declared)}"
+            )
+
+
+def _over(term: Expr, over: Any) -> Expr:
+    return Sum(term, over.limits) if over else term
+
+
+def _with(values: Mapping[str, Any], x: Symbol, value: float) -> Mapping[str, Any]:
+    return ChainMap({x.name: value}, values)  # type: ignore[arg-type]
