@@ -5,9 +5,7 @@ from sympy import Expr, Piecewise, exp
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
 from bayeskit.families.logs import xlogy
-from bayeskit.symbolic.domains import (
-    Probability,
-)
+from bayeskit.symbolic.domains import Probability
 
 
 class Bernoulli(Discrete):

@@ -2,26 +2,11 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    Max,
-    Min,
-    Piecewise,
-    S,
-    ceiling,
-    log,
-    nan,
-)
+from sympy import And, Expr, Piecewise, S, ceiling, log
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Count,
-    Positive,
-)
-from bayeskit.symbolic.functions import (
-    beta,
-    binomial,
-)
+from bayeskit.symbolic.domains import Count, Positive
+from bayeskit.symbolic.functions import beta, binomial
 
 
 class BetaBinomial(Discrete):
@@ -55,8 +40,8 @@ class BetaBinomial(Discrete):
 
     def mode(self) -> Expr:
         n, a, b = self.values
-        peak = Max(0, Min(n, ceiling((n + 1) * (a - 1) / (a + b - 2)) - 1)) if a + b != 2 else nan
-        return Piecewise((peak, a + b > 2), (0, a <= b), (n, True))
+        peak = ceiling((n + 1) * (a - 1) / (a + b - 2)) - 1
+        return Piecewise((peak, And(a > 1, b > 1)), (0, a <= b), (n, True))
 
     def truncated_mode(self, lo: Expr, hi: Expr) -> Expr | None:
         # With small shapes the mass is flat or has a dip.

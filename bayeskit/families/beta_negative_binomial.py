@@ -4,9 +4,7 @@ from numpy.random import Generator
 from sympy import Expr, Max, Piecewise, ceiling, log, oo
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-)
+from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import beta, loggamma
 
 

@@ -2,25 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    Max,
-    S,
-    ceiling,
-    exp,
-    log,
-)
+from sympy import Expr, Max, S, ceiling, exp, log
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
 from bayeskit.families.logs import xlogy
-from bayeskit.symbolic.domains import (
-    Count,
-    Probability,
-)
-from bayeskit.symbolic.functions import (
-    beta_i,
-    binomial,
-)
+from bayeskit.symbolic.domains import Count, Probability
+from bayeskit.symbolic.functions import beta_i, binomial
 
 
 class Binomial(Discrete):

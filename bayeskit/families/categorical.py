@@ -3,7 +3,7 @@
 from sympy import Expr, Integer
 
 from bayeskit.families.finite import Listed
-from bayeskit.families.vector import ListedColumn, probability_conditions
+from bayeskit.families.vector import Cells, entries, probability_conditions
 from bayeskit.symbolic.declaration import spelt
 from bayeskit.symbolic.domains import Condition
 
@@ -17,15 +17,15 @@ class Categorical(Listed):
     2
     """
 
-    weights: ListedColumn = spelt("probabilities")
+    weights: Cells = spelt("probabilities")
 
     def constraints(self) -> tuple[Condition, ...]:
         return probability_conditions(self, self.weights)
 
     @property
     def points(self) -> tuple[Expr, ...]:
-        return tuple(Integer(cell + 1) for cell in range(len(self.weights)))
+        return tuple(Integer(cell + 1) for cell in range(len(entries(self.weights))))
 
     @property
     def probabilities(self) -> tuple[Expr, ...]:
-        return tuple(self.weights)
+        return tuple(entries(self.weights))

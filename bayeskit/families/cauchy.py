@@ -4,10 +4,7 @@ from numpy.random import Generator
 from sympy import Eq, Expr, Piecewise, S, atan, cos, log, nan, oo, pi, sin
 
 from bayeskit.families.law import Array, Numbers, Size, Symmetric
-from bayeskit.symbolic.domains import (
-    Positive,
-    Real,
-)
+from bayeskit.symbolic.domains import Positive, Real
 
 
 class Cauchy(Symmetric):

@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import Add, And, Basic, Eq, Expr, diag, log
+from sympy import Add, And, Basic, Eq, Expr, MatrixBase, diag, log
 
 from bayeskit.families.beta import Beta
 from bayeskit.families.law import Array, Numbers, Size
-from bayeskit.families.vector import ListedColumn, Vector, stacked
+from bayeskit.families.vector import Cells, Vector, entries, stacked
 from bayeskit.symbolic.domains import Condition
 from bayeskit.symbolic.functions import loggamma
 
@@ -20,9 +20,11 @@ class Dirichlet(Vector):
     Beta(1, 5)
     """
 
-    alpha: ListedColumn
+    alpha: Cells
 
     def constraints(self) -> tuple[Condition, ...]:
+        if not isinstance(self.alpha, MatrixBase):
+            return ()
         return tuple(Condition(a > 0, self.name, "alpha", a, "positive", ("positive",)) for a in self.alpha)
 
     @property
@@ -32,18 +34,18 @@ class Dirichlet(Vector):
     @property
     def total(self) -> Expr:
         """The sum of the parameters."""
-        return Add(*self.alpha)
+        return Add(*entries(self.alpha))
 
     def contains(self, x: Expr) -> Basic:
-        return And(*(share >= 0 for share in x), Eq(Add(*x), 1))
+        return And(*(share >= 0 for share in entries(x)), Eq(Add(*entries(x)), 1))
 
     def log_pdf(self, x: Expr) -> Expr:
-        shares = zip(x, self.alpha, strict=True)
+        shares = zip(entries(x), entries(self.alpha), strict=True)
         return loggamma(self.total) + Add(*((a - 1) * log(share) - loggamma(a) for share, a in shares))
 
     def marginal(self, index: int) -> Beta:
         """The law of one component, counted from 0."""
-        return Beta(self.alpha[index], self.total - self.alpha[index])
+        return Beta(self.alpha[index, 0], self.total - self.alpha[index, 0])
 
     def mean(self) -> Expr:
         """The expected proportions."""
@@ -52,7 +54,7 @@ class Dirichlet(Vector):
     def var(self) -> Expr:
         """The covariance matrix."""
         mean = self.mean()
-        return (diag(*mean).as_immutable() - mean * mean.T) / (self.total + 1)
+        return (diag(*entries(mean)).as_immutable() - mean * mean.T) / (self.total + 1)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
         # Gamma variables of small shape underflow to zero, so draw their logs.

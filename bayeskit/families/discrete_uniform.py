@@ -2,21 +2,10 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Eq,
-    Expr,
-    Piecewise,
-    ceiling,
-    exp,
-    floor,
-    log,
-)
+from sympy import Eq, Expr, Piecewise, ceiling, exp, floor, log
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Condition,
-    Whole,
-)
+from bayeskit.symbolic.domains import Condition, Whole
 
 
 class DiscreteUniform(Discrete):

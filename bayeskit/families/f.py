@@ -5,9 +5,7 @@ from sympy import Expr, Piecewise, log, oo
 
 from bayeskit.families.beta_prime import BetaPrime
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-)
+from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import beta
 
 

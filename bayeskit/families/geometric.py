@@ -2,21 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    Piecewise,
-    exp,
-    log,
-    oo,
-)
+from sympy import Expr, Piecewise, exp, log, oo
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
 from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.declaration import keyword, same
-from bayeskit.symbolic.domains import (
-    Chance,
-    Whole,
-)
+from bayeskit.symbolic.domains import Chance, Whole
 
 
 class Geometric(Discrete):

@@ -4,10 +4,7 @@ from numpy.random import Generator
 from sympy import EulerGamma, Expr, Piecewise, exp, log, oo, pi
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-    Real,
-)
+from bayeskit.symbolic.domains import Positive, Real
 from bayeskit.symbolic.functions import gamma
 
 

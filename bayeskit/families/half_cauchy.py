@@ -2,20 +2,10 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    S,
-    atan,
-    log,
-    oo,
-    pi,
-    tan,
-)
+from sympy import Expr, S, atan, log, oo, pi, tan
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-)
+from bayeskit.symbolic.domains import Positive
 
 
 class HalfCauchy(Continuous):

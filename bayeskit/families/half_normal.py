@@ -2,28 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    S,
-    erf,
-    erfinv,
-    exp,
-    log,
-    oo,
-    pi,
-    sqrt,
-)
+from sympy import Expr, S, erf, erfinv, exp, log, oo, pi, sqrt
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
 from bayeskit.families.rayleigh import Rayleigh
-from bayeskit.symbolic.domains import (
-    Positive,
-)
-from bayeskit.symbolic.functions import (
-    Phi,
-    Q,
-    Qinv,
-)
+from bayeskit.symbolic.domains import Positive
+from bayeskit.symbolic.functions import Phi, Q, Qinv
 
 
 class HalfNormal(Continuous):

@@ -2,23 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    Max,
-    Min,
-    ceiling,
-    log,
-)
+from sympy import Expr, Max, Min, ceiling, log
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
-from bayeskit.symbolic.domains import (
-    Condition,
-    Count,
-)
-from bayeskit.symbolic.functions import (
-    binomial,
-)
+from bayeskit.symbolic.domains import Condition, Count
+from bayeskit.symbolic.functions import binomial
 
 
 class Hypergeometric(Discrete):

@@ -230,11 +230,16 @@ class Scalar(Law, abstract=True):
             return S.One if hi == self.upper else self.cdf(hi)
         if hi == self.upper:
             return self.sf(before)
-        low, high = self.cdf(before), self.cdf(hi)
-        if low is None or high is None:
+        area = self.sf if self.in_upper_tail(before) else self.cdf
+        at_lo, at_hi = area(before), area(hi)
+        if at_lo is None or at_hi is None:
             return None
-        # Far in the upper tail both cdfs round to one; the areas above do not.
-        return self.sf(before) - self.sf(hi) if low.is_number and low.evalf(5) > 0.5 else high - low
+        return at_hi - at_lo if area == self.cdf else at_lo - at_hi
+
+    def in_upper_tail(self, x: Expr) -> bool:
+        """Whether x is known to be past the median. Far out there the cdf rounds to one, but sf does not."""
+        below = self.cdf(x)
+        return below is not None and below.is_number and bool(below.evalf(5) > 0.5)
 
 
 class Family(Scalar, abstract=True):
@@ -246,10 +251,10 @@ class Family(Scalar, abstract=True):
 
     def truncated_mean(self, lo: Expr, hi: Expr) -> Expr | None:
         """E[X | lo <= X <= hi]."""
-        biased = self.size_biased()
-        return (
-            None if biased is None else self.mean() * biased.mass_between(lo, hi) / self.mass_between(lo, hi)
-        )
+        biased, mean, kept = self.size_biased(), self.mean(), self.mass_between(lo, hi)
+        if biased is None or mean is None or kept is None:
+            return None
+        return mean * biased.mass_between(lo, hi) / kept
 
     def truncated_var(self, lo: Expr, hi: Expr) -> Expr | None:
         """Var[X | lo <= X <= hi]."""

@@ -2,20 +2,11 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    Piecewise,
-    log,
-    oo,
-    pi,
-    sin,
-)
+from sympy import Expr, Piecewise, log, oo, pi, sin
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
-from bayeskit.symbolic.domains import (
-    Positive,
-)
+from bayeskit.symbolic.domains import Positive
 
 
 class LogLogistic(Continuous):

@@ -115,12 +115,11 @@ class Mixture(Weighted):
         return self._average(law.mean() for law in self.laws)
 
     def var(self) -> Expr | None:
-        within, means = self._average(law.var() for law in self.laws), [law.mean() for _, law in self.parts]
-        if within is None or None in means:
+        within = self._average(law.var() for law in self.laws)
+        means = [(p, law.mean()) for p, law in self.parts]
+        pairs = [(p, mean) for p, mean in means if mean is not None and not mean.has(oo, -oo, S.NaN)]
+        if within is None or len(pairs) < len(means):
             return None
-        if any(mean.has(oo, -oo, S.NaN) for mean in means):
-            return None
-        pairs = list(zip((p for p, _ in self.parts), means, strict=True))
         return within + Add(*(p * q * (a - b) ** 2 for k, (p, a) in enumerate(pairs) for q, b in pairs[:k]))
 
     def cdf(self, x: Expr) -> Expr | None:

@@ -6,7 +6,7 @@ from sympy import Add, And, Basic, Eq, Expr, diag
 
 from bayeskit.families.law import Array, Numbers, Size
 from bayeskit.families.logs import xlogy
-from bayeskit.families.vector import ListedColumn, Vector, probability_conditions, stacked
+from bayeskit.families.vector import Cells, Vector, entries, probability_conditions, stacked
 from bayeskit.symbolic.domains import Condition, Count, is_whole
 from bayeskit.symbolic.functions import loggamma
 
@@ -21,7 +21,7 @@ class Multinomial(Vector):
     """
 
     n: Count
-    probabilities: ListedColumn
+    probabilities: Cells
 
     lattice = True
 
@@ -33,10 +33,10 @@ class Multinomial(Vector):
         return self.probabilities.rows
 
     def contains(self, x: Expr) -> Basic:
-        return And(*(And(count >= 0, is_whole(count)) for count in x), Eq(Add(*x), self.n))
+        return And(*(And(count >= 0, is_whole(count)) for count in entries(x)), Eq(Add(*entries(x)), self.n))
 
     def log_pdf(self, x: Expr) -> Expr:
-        cells = zip(x, self.probabilities, strict=True)
+        cells = zip(entries(x), entries(self.probabilities), strict=True)
         return loggamma(self.n + 1) + Add(*(xlogy(count, p) - loggamma(count + 1) for count, p in cells))
 
     def mean(self) -> Expr:
@@ -46,7 +46,7 @@ class Multinomial(Vector):
     def var(self) -> Expr:
         """The covariance matrix."""
         p = self.probabilities
-        return self.n * (diag(*p).as_immutable() - p * p.T)
+        return self.n * (diag(*entries(p)).as_immutable() - p * p.T)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
         return rng.multinomial(np.int64(numbers(self.n)), stacked(self.probabilities, size, numbers))

@@ -2,27 +2,11 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    Piecewise,
-    S,
-    log,
-    oo,
-    sqrt,
-)
+from sympy import Expr, Piecewise, S, log, oo, sqrt
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-)
-from bayeskit.symbolic.functions import (
-    gamma,
-    gamma_p,
-    gamma_p_inv,
-    gamma_q,
-    gamma_q_inv,
-    loggamma,
-)
+from bayeskit.symbolic.domains import Positive
+from bayeskit.symbolic.functions import gamma, gamma_p, gamma_p_inv, gamma_q, gamma_q_inv, loggamma
 
 
 class Nakagami(Continuous):

@@ -4,9 +4,7 @@ from numpy.random import Generator
 from sympy import Expr, Piecewise, S, besseli, exp, log, oo, sqrt
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-)
+from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import marcum_q
 
 

@@ -5,9 +5,7 @@ from sympy import Expr, exp, log, oo, pi, sqrt
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
 from bayeskit.families.maxwell import Maxwell
-from bayeskit.symbolic.domains import (
-    Positive,
-)
+from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import Phi
 
 

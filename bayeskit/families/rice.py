@@ -2,24 +2,11 @@
 
 import numpy as np
 from numpy.random import Generator
-from sympy import (
-    Expr,
-    besseli,
-    exp,
-    log,
-    oo,
-    pi,
-    sqrt,
-)
+from sympy import Expr, besseli, exp, log, oo, pi, sqrt
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    NonNegative,
-    Positive,
-)
-from bayeskit.symbolic.functions import (
-    marcum_q,
-)
+from bayeskit.symbolic.domains import NonNegative, Positive
+from bayeskit.symbolic.functions import marcum_q
 
 
 class Rice(Continuous):

@@ -4,10 +4,7 @@ from numpy.random import Generator
 from sympy import Eq, Expr, Min, Piecewise, S, log, nan, oo, sign, sqrt
 
 from bayeskit.families.law import Array, Numbers, Size, Symmetric
-from bayeskit.symbolic.domains import (
-    Positive,
-    Real,
-)
+from bayeskit.symbolic.domains import Positive, Real
 from bayeskit.symbolic.functions import beta, beta_i, beta_i_inv, beta_ic_inv
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from sympy import And, Basic, Expr, Max, Min, Piecewise, S, Symbol, oo
 
+from bayeskit.errors import ModelError
 from bayeskit.families.law import Family, Scalar
 from bayeskit.families.logs import log_of
 from bayeskit.families.mixture import as_scalar_law
@@ -28,6 +29,8 @@ class Truncated(Scalar):
 
     def constraints(self) -> tuple[Condition, ...]:
         may_meet = not self.continuous
+        if may_meet and self.law.normalised and self.law.mass_anywhere(self.lo, self.hi) == 0:
+            raise ModelError(f"{self.law} has no probability from {self.lo} to {self.hi}.")
         return (
             self.require(in_order(self.lo, self.hi, may_meet), "hi", f"above lo, {self.lo}"),
             self.require(in_order(self.lo, self.law.upper, may_meet), "lo", f"below the top of {self.law}"),
@@ -75,6 +78,8 @@ class Truncated(Scalar):
         masses = ((at, Piecewise((mass, Scalar.contains(self, at)), (-oo, True))) for at, mass in whole.atoms)
         atoms = tuple(Atom(at, mass) for at, mass in masses if mass is not -oo)
         lower, upper = Max(whole.lower, self.lower), Min(whole.upper, self.upper)
+        if in_order(lower, upper, whole.lattice) is S.false:
+            return Measure(x, atoms=atoms).weighted(-self._log_kept())
         return replace(whole, lower=lower, upper=upper, atoms=atoms).weighted(-self._log_kept())
 
     def log_pdf(self, x: Expr) -> Expr:

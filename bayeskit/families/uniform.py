@@ -4,10 +4,7 @@ from numpy.random import Generator
 from sympy import Eq, Expr, Piecewise, exp, log
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Condition,
-    Real,
-)
+from bayeskit.symbolic.domains import Condition, Real
 
 
 class Uniform(Continuous):

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
-from sympy import Add, Basic, Eq, Expr, ImmutableMatrix
+from sympy import Add, Basic, Eq, Expr, MatrixBase, S
 
 from bayeskit.errors import ModelError
 from bayeskit.families.law import Array, Law, Numbers, Size
@@ -24,15 +24,22 @@ def _as_column(value: Any) -> Expr:
     return column
 
 
-def _as_listed_column(value: Any) -> ImmutableMatrix:
+def _as_cells(value: Any) -> Expr:
     column = _as_column(value)
-    if not getattr(column.rows, "is_Integer", True) or column.rows < 2:
+    if S(column.rows - 1).is_zero:
         raise ModelError(f"{value} must list two or more entries, as in [a1, a2, a3].")
-    return ImmutableMatrix(column)
+    return column
+
+
+def entries(column: Expr) -> list[Expr]:
+    """The entries of a column, whose length must be known."""
+    if not S(column.rows).is_Integer:
+        raise ModelError(f"the length of {column} is not known. List its entries, as in [a1, a2, a3].")
+    return [column[row, 0] for row in range(column.rows)]
 
 
 Column = Annotated[Expr, Domain("a vector", read=_as_column)]
-ListedColumn = Annotated[ImmutableMatrix, Domain("a list", read=_as_listed_column)]
+Cells = Annotated[Expr, Domain("a vector", read=_as_cells)]
 Square = Annotated[Expr, Domain("a square matrix", read=_as_matrix)]
 
 
@@ -56,8 +63,10 @@ class Vector(Law, abstract=True):
         raise NotImplementedError
 
 
-def probability_conditions(law: Law, probabilities: ImmutableMatrix) -> tuple[Condition, ...]:
+def probability_conditions(law: Law, probabilities: Expr) -> tuple[Condition, ...]:
     """That none of the probabilities is negative, and that they total one."""
+    if not isinstance(probabilities, MatrixBase):
+        return ()
     total = Add(*probabilities).cancel()
     each = (
         Condition(p >= 0, law.name, "probabilities", p, "0 or more", ("nonnegative",)) for p in probabilities
@@ -65,6 +74,6 @@ def probability_conditions(law: Law, probabilities: ImmutableMatrix) -> tuple[Co
     return (*each, Condition(Eq(total, 1), law.name, "probabilities", total, "1 in total"))
 
 
-def stacked(column: ImmutableMatrix, size: Size, numbers: Numbers) -> Array:
+def stacked(column: Expr, size: Size, numbers: Numbers) -> Array:
     """The numbers of a listed column, with its entries on the last axis."""
-    return np.stack([np.broadcast_to(numbers(entry), size) for entry in column], axis=-1)
+    return np.stack([np.broadcast_to(numbers(entry), size) for entry in entries(column)], axis=-1)

@@ -4,10 +4,7 @@ from numpy.random import Generator
 from sympy import Expr, besseli, cos, floor, log, pi
 
 from bayeskit.families.law import Array, Continuous, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Positive,
-    Real,
-)
+from bayeskit.symbolic.domains import Positive, Real
 
 
 class VonMises(Continuous):

@@ -4,10 +4,7 @@ from numpy.random import Generator
 from sympy import Expr, Piecewise, S, log, oo, zeta
 
 from bayeskit.families.law import Array, Discrete, Numbers, Size
-from bayeskit.symbolic.domains import (
-    Condition,
-    Positive,
-)
+from bayeskit.symbolic.domains import Condition, Positive
 
 
 class Zipf(Discrete):

@@ -28,11 +28,11 @@ class gamma(sympy.gamma):
 
 
 class loggamma(sympy.loggamma):
-    """SymPy's log-gamma function, left unevaluated at large numbers."""
+    """SymPy's log-gamma function, left unevaluated at symbols and large numbers."""
 
     @classmethod
     def eval(cls, x: Expr) -> Expr | None:
-        return None if _is_large(x) else super().eval(x)
+        return None if _is_large(x) or not x.is_number else super().eval(x)
 
 
 class factorial(sympy.factorial):
@@ -371,7 +371,7 @@ class marcum_q(Special):
 
 _BOUNDED = {function.__name__: function for function in (gamma, loggamma, factorial, binomial, beta)}
 _FROM_SYMPY = """exp log sqrt Abs sign floor ceiling sin cos tan atan asin acos sinh cosh tanh asinh acosh
-    atanh polygamma erf erfc erfinv besseli LambertW zeta Min Max Piecewise"""
+    atanh atan2 polygamma erf erfc erfinv besseli LambertW zeta Min Max Piecewise"""
 
 #: Every function that a formula may call, by name.
 FUNCTIONS: dict[str, Callable[..., Expr]] = {
