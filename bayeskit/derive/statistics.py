@@ -128,7 +128,15 @@ class Reducer:
             scale, varying = S.One, scale * varying
         return offset + scale * self.statistic(reduction, varying, over)
 
-    def statistic(self, reduction: Reduction, term: Expr, over: Range, name: str | None = None) -> Expr:
+    def statistic(
+        self,
+        reduction: Reduction,
+        term: Expr,
+        over: Range,
+        name: str | None = None,
+        *,
+        positive: bool = False,
+    ) -> Expr:
         """The symbol of a statistic, or its value in those that there already are."""
         if term == 1:
             return over.size if reduction == "sum" else S.One
@@ -140,7 +148,12 @@ class Reducer:
             if name is None or name in self._taken:
                 name = next(free for k in count(1) if (free := f"T{k}") not in self._taken)
             self._taken.add(name)
-            self._all[reduction, term] = Statistic.of(name, reduction, term, over)
+            symbol = (
+                Symbol(name, real=True, positive=True)
+                if positive
+                else Statistic.of(name, reduction, term, over).symbol
+            )
+            self._all[reduction, term] = Statistic(symbol, reduction, term, over)
         self._used.add(self._all[reduction, term].symbol)
         return self._all[reduction, term].symbol
 
@@ -224,9 +237,10 @@ class Reducer:
         centred, squares = residuals[0] == 1, []
         for j, base in enumerate(residuals):
             kind = "rss" if j > centred else "ss" if centred else None
-            norm = self.statistic("sum", weight * base**2, over, stems[j] and kind and f"{stems[j]}_{kind}")
-            if j + 1 < len(columns) and base != 1:
-                self.divisors += self.within(norm)[-1:]
+            divides = j + 1 < len(columns) and base != 1
+            name = f"{stems[j]}_{kind}" if stems[j] and kind else None
+            norm = self.statistic("sum", weight * base**2, over, name, positive=divides)
+            self.divisors += self.within(norm)[-1:] * divides
             offset = coefficients[j]
             for k in range(j + 1, len(columns)):
                 if weight * base == 1:

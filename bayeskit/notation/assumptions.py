@@ -217,7 +217,7 @@ def _implied(relation: Basic, known: Known, signless: set[str]) -> Iterable[tupl
             yield from _implied(part, known, signless)
     elif isinstance(relation, Eq):
         for x in leaves(relation):
-            if {relation.lhs, relation.rhs} == {x, floor(x)}:
+            if not x.is_Matrix and {relation.lhs, relation.rhs} == {x, floor(x)}:
                 yield name_of(x), "integer"
     elif isinstance(relation, Relational) and relation.rel_op != "!=" and not relation.has(MatrixSymbol):
         for x in sorted(leaves(relation), key=str):

@@ -1,0 +1,158 @@
+"""Integrate out exactly whichever unknowns can be, by recognising each one's conditional law."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import permutations
+
+from sympy import Add, Basic, Expr, S, Symbol, count_ops, log, oo, pi
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.joint import Joint, weighted
+from bayeskit.derive.recognise import normalise
+from bayeskit.derive.squares import completed
+from bayeskit.derive.support import is_inequality, restricted
+from bayeskit.families import Truncated
+from bayeskit.families.typed import log_of
+from bayeskit.notation.declaration import plain
+from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.measure import Measure
+
+_LARGEST = 250  # operations in the terms of one unknown, beyond which recognition is slow and seldom succeeds
+_MOST_ORDERED = 3
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """A density of several unknowns, not normalised.
+
+    Attributes
+    ----------
+    spaces
+        Where each unknown lives, whatever the others are: its limits, and any atoms with their weights.
+    support
+        Relations that tie the unknowns to each other or to the data.
+    given
+        What is known of the other symbols.
+    needs
+        What must hold of those for the integrals already done to be finite.
+    """
+
+    spaces: tuple[Measure, ...]
+    log_density: Expr
+    support: tuple[Boolean, ...] = ()
+    given: tuple[Boolean, ...] = ()
+    needs: tuple[Boolean, ...] = ()
+
+    @classmethod
+    def of(cls, joint: Joint) -> "Integrand":
+        """The joint, without its ``log_constant``."""
+        spaces, terms, support = [], [joint.log_kernel], list(joint.support)
+        for prior in joint.priors:
+            x, lower, upper = prior.variable, prior.lower, prior.upper
+            if lower.has(*joint.unknowns):
+                support, lower = [*support, x >= lower], S.Zero if x.is_nonnegative else -oo
+            if upper.has(*joint.unknowns):
+                support, upper = [*support, x <= upper], S.Zero if x.is_nonpositive else oo
+            # Atoms and a density have different weights, so such a prior stays with its space.
+            own = prior.log_density if prior.atoms else S.Zero
+            terms.append(S.Zero if prior.atoms else prior.log_density)
+            spaces.append(replace(prior, log_density=own, lower=lower, upper=upper))
+        return cls(tuple(spaces), Add(*terms), tuple(support), joint.facts.conditions)
+
+    @property
+    def unknowns(self) -> tuple[Symbol, ...]:
+        """The symbols that are still to be integrated."""
+        return tuple(space.variable for space in self.spaces)
+
+    def space(self, unknown: Symbol) -> Measure:
+        """The space of one unknown, cut by the relations that hold no other."""
+        others = set(self.unknowns) - {unknown}
+        own = [r for r in self.support if r.has(unknown) and not r.has(*others)]
+        return restricted(self.spaces[self.unknowns.index(unknown)], own, Facts(self.given))
+
+    def conditional(self, unknown: Symbol) -> tuple[Measure, Expr]:
+        """The measure of one unknown given the others, and the terms that it leaves out."""
+        rest, own = self.log_density.as_independent(unknown, as_Add=True)
+        measure = weighted(self.spaces[self.unknowns.index(unknown)], own)
+        return restricted(measure, (r for r in self.support if r.has(unknown)), Facts(self.given)), rest
+
+    def blocks(self) -> list[tuple[Symbol, ...]]:
+        """The groups of unknowns that are independent of each other."""
+        groups = [{x} for x in self.unknowns]
+        ties: list[set[Basic]] = [
+            part.free_symbols for part in (*Add.make_args(self.log_density), *self.support)
+        ]
+        for tie in ties + [_symbols(space) for space in self.spaces]:
+            joined = set().union(*(group for group in groups if group & tie))
+            groups = [group for group in groups if not group & tie] + [joined] * bool(joined)
+        ordered = [tuple(x for x in self.unknowns if x in group) for group in groups]
+        return sorted(ordered, key=lambda block: self.unknowns.index(block[0]))
+
+    def part(self, unknowns: Collection[Symbol]) -> "Integrand":
+        """The factor that belongs to some independent blocks."""
+        return replace(
+            self,
+            spaces=tuple(space for space in self.spaces if space.variable in unknowns),
+            log_density=self.log_density.as_independent(*unknowns, as_Add=True)[1],
+            support=tuple(relation for relation in self.support if relation.has(*unknowns)),
+        )
+
+
+def _symbols(space: Measure) -> set[Basic]:
+    return set().union(*(e.free_symbols for e in (space.variable, space.log_density, *sum(space.atoms, ()))))
+
+
+def _inside(spaces: Iterable[Measure]) -> list[Boolean]:
+    pairs = (
+        pair for s in spaces if not s.atoms for pair in ((s.lower, s.variable, s), (s.variable, s.upper, s))
+    )
+    finite = ((plain(a), plain(b), s) for a, b, s in pairs if not (a - b).is_infinite)
+    return [a <= b if space.lattice else a < b for a, b, space in finite]
+
+
+@lru_cache(maxsize=512)
+def without(integrand: Integrand, unknown: Symbol) -> Integrand | None:
+    """The integrand with one unknown integrated out, if its conditional law is recognised."""
+    others = tuple(space for space in integrand.spaces if space.variable != unknown)
+    measure, rest = integrand.conditional(unknown)
+    if count_ops(measure.log_density) > _LARGEST or any(unknown in _symbols(space) for space in others):
+        return None
+    support = tuple(relation for relation in integrand.support if not relation.has(unknown))
+    is_line = (measure.lower, measure.upper, measure.lattice, measure.atoms) == (-oo, oo, False, ())
+    if is_line and (found := completed(measure.log_density, unknown)):
+        log_total = found[1] + (log(2 * pi) - log_of(found[0].precision)) / 2
+        return replace(integrand, spaces=others, log_density=rest + log_total, support=support)
+    given = (*integrand.given, *integrand.needs, *_inside(others))
+    match = normalise(measure, given)
+    remaining = [space.variable for space in others]
+    # The normaliser of a truncated law is a difference of cdfs, which is harder to integrate than what it replaces.
+    if match is None or (isinstance(match.law, Truncated) and match.log_total.has(*remaining)):
+        return None
+    needs = []
+    for condition in match.conditions:
+        if not condition.has(*remaining):
+            needs.append(plain(condition))
+        elif not (is_inequality(condition) and Facts(given).nonnegative(condition.gts - condition.lts)):
+            return None
+    return Integrand(others, rest + match.log_total, support, integrand.given, (*integrand.needs, *needs))
+
+
+@lru_cache(maxsize=512)
+def reduced(integrand: Integrand, keep: frozenset[Symbol]) -> Integrand:
+    """The integrand with as many as possible of the unknowns integrated out, except those to keep."""
+    spare = [x for x in integrand.unknowns if x not in keep]
+    best = integrand
+    # With the squares in a kept unknown completed first, its marginal comes out in the textbook's form.
+    for x in keep if len(keep) == 1 else ():
+        if found := completed(integrand.log_density, x):
+            tidied = replace(integrand, log_density=found[0].at(x) + found[1])
+            integrand = tidied if len(spare) == 1 and not found[0].centre.has(*spare) else integrand
+    for order in permutations(spare) if len(spare) <= _MOST_ORDERED else (spare, spare[::-1]):
+        current = integrand
+        for unknown in order:
+            current = without(current, unknown) or current
+        best = min(best, current, key=lambda each: len(each.spaces))
+        if len(best.spaces) == len(keep):
+            break
+    return best

@@ -1,0 +1,104 @@
+"""The linear Gaussian model: normal laws whose means are linear in the unknowns, up to one unknown scale."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from sympy import Add, Basic, Expr, ImmutableMatrix, MatAdd, MatMul, Mul, S, Transpose, factor_terms, oo
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from bayeskit.families import Flat, Jeffreys, MultivariateNormal, Normal
+from bayeskit.notation.declaration import Declaration, Variable
+
+
+class Block(NamedTuple):
+    """One normal variable. Its covariance is ``spread``, times the model's scale if it is ``scaled``."""
+
+    variable: Variable
+    spread: Expr
+    scaled: bool
+
+    @property
+    def mean(self) -> Expr:
+        """The mean, which is linear in the coefficients."""
+        return self.variable.law.loc  # type: ignore[attr-defined]
+
+
+class LinearModel(NamedTuple):
+    """Coefficients with normal or flat priors, normal data, and perhaps an unknown that sets a common scale."""
+
+    coefficients: tuple[Variable, ...]
+    blocks: tuple[Block, ...]
+    noise: Variable | None
+    scale: Expr
+
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether the coefficients' posterior mean is free of the scale."""
+        return self.noise is None or all(block.scaled for block in self.blocks)
+
+
+@lru_cache(maxsize=256)
+def linear_model(declaration: Declaration) -> LinearModel | None:
+    """The model's linear Gaussian structure, if it has one.
+
+    Examples
+    --------
+    >>> from bayeskit.notation import declare
+    >>> linear_model(declare("b ~ Flat(); s ~ Jeffreys(); y[i] ~ Normal(X[i] @ b, sd=s)")).scale
+    s**2
+    """
+    normal = [v for v in declaration.variables if isinstance(v.law, Normal | MultivariateNormal)]
+    spreads = {v: v.law.var() for v in normal}  # type: ignore[attr-defined]
+    scales = [v for v in declaration.unknowns if any(spread.has(v.symbol) for spread in spreads.values())]
+    coefficients = tuple(v for v in declaration.unknowns if v not in scales)
+    symbols, noise = [v.symbol for v in coefficients], scales[0] if scales else None
+    if len(scales) > 1 or not coefficients or not all(v in normal for v in declaration.observed):
+        return None
+    if not all(v in normal or _is_flat(v) for v in coefficients):
+        return None
+    if noise and (noise.symbol.is_Matrix or not noise.inputs.isdisjoint(symbols)):
+        return None
+    blocks, factors = [], set()
+    for variable in (v for v in normal if v is not noise):
+        factor, spread = _split(spreads[variable], noise.symbol) if noise else (S.One, spreads[variable])
+        blocks.append(Block(variable, spread, factor != 1))
+        factors |= {factor} - {S.One}
+        if not is_linear(blocks[-1].mean, symbols) or (
+            noise and (spread.has(noise.symbol) or blocks[-1].mean.has(noise.symbol))
+        ):
+            return None
+    return (
+        LinearModel(coefficients, tuple(blocks), noise, Mul(*factors))
+        if len(factors) <= 1 and blocks
+        else None
+    )
+
+
+def _is_flat(variable: Variable) -> bool:
+    """Jeffreys' prior is flat for a coefficient, whose information is constant."""
+    law = variable.law
+    return isinstance(law, Flat | Jeffreys) and (law.lower, law.upper) == (-oo, oo)
+
+
+def _split(spread: Expr, noise: Expr) -> tuple[Expr, Expr]:
+    """The factor of a covariance that holds the noise, and the rest."""
+    if isinstance(spread, MatMul):
+        scalar, matrix = spread.as_coeff_mmul()
+        known, factor = scalar.as_independent(noise, as_Add=False)
+        return factor, (known * matrix).doit()
+    entry = spread[0, 0] if isinstance(spread, ImmutableMatrix) else spread
+    factor = S.One if entry.is_Matrix else factor_terms(entry).as_independent(noise, as_Add=False)[1]
+    return factor, spread if factor == 1 else factor_terms(spread) / factor
+
+
+def is_linear(expr: Basic, unknowns: Collection[Expr]) -> bool:
+    """Whether an expression, of scalars or of arrays, is a constant plus multiples of the unknowns."""
+    if expr in unknowns or not expr.has(*unknowns):
+        return True
+    if isinstance(expr, Add | MatAdd | Transpose | ImmutableMatrix | MatrixElement):
+        return all(
+            is_linear(part, unknowns) for part in (expr if isinstance(expr, ImmutableMatrix) else expr.args)
+        )
+    holders = [factor for factor in expr.args if factor.has(*unknowns)]
+    return isinstance(expr, Mul | MatMul) and len(holders) == 1 and is_linear(holders[0], unknowns)
