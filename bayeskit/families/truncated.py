@@ -106,11 +106,8 @@ class Truncated(Scalar):
     def sf(self, x: Expr) -> Expr | None:
         if self.continuous or self.lattice:
             return self.mass_between(x + int(self.lattice), self.upper)
-        return (
-            None
-            if (kept := self.kept) is None
-            else (self.law.sf(x) - self.law.sf_anywhere(self.upper)) / kept
-        )
+        above, beyond, kept = self.law.sf(x), self.law.sf_anywhere(self.upper), self.kept
+        return None if above is None or kept is None else (above - beyond) / kept
 
     def quantile(self, q: Expr) -> Expr | None:
         return self._split(q, 1 - q)
@@ -124,7 +121,7 @@ class Truncated(Scalar):
             return None
         if self.upper == self.law.upper:
             return self.law.upper_quantile(above * kept)
-        before = S.Zero if self.lower == self.law.lower else self.law.cdf(self.lower)
-        if before.is_number and before.evalf(5) > 0.5:
+        if self.law.in_upper_tail(self.lower):
             return self.law.upper_quantile(self.law.sf(self.upper) + above * kept)
+        before = S.Zero if self.lower == self.law.lower else self.law.cdf(self.lower)
         return self.law.quantile(before + below * kept)

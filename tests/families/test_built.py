@@ -51,7 +51,7 @@ def test_a_truncated_normal_matches_scipy(lo, hi):
     assert float(law.mgf(0.5).evalf(30)) == pytest.approx(
         reference.expect(lambda t: np.exp(t / 2), ub=min(float(hi), 40))
     )
-    assert law.mode() == np.clip(0, lo, hi)
+    assert float(law.mode()) == np.clip(0, float(lo), float(hi))
 
 
 def test_a_narrow_interval_keeps_its_probability():
