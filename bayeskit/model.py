@@ -1,7 +1,7 @@
 """A prior and a likelihood, declared once."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sympy import Expr
 
@@ -11,9 +11,6 @@ from bayeskit.evaluate.binding import bind
 from bayeskit.notation import declare
 from bayeskit.notation.assembly import Source
 from bayeskit.notation.declaration import Declaration, name_of
-
-if TYPE_CHECKING:
-    from bayeskit.derived import Derived
 
 
 class Model:
@@ -62,11 +59,16 @@ class Model:
         """The statistics that can stand in for the raw data, each with its definition."""
         return {statistic.name: definition(statistic) for statistic in self._joint.statistics}
 
-    def derive(self, /, **fixed: Any) -> "Derived":
+    def derive(self, /, **fixed: Any) -> Any:
         """The posterior and its estimators as formulas. Keywords fix symbols exactly, as in ``y="N"``."""
         from bayeskit.derived import Derived
 
-        return Derived(self._joint.fixed(fixed))
+        joint = self._joint.fixed(fixed)
+        if len(joint.priors) == 1:
+            return Derived(joint)
+        from bayeskit.derived.several import derived_of
+
+        return derived_of(joint)
 
     def posterior(self, /, **values: Any) -> Any:
         """The posterior at these values of the symbols, which broadcast as in NumPy."""

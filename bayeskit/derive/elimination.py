@@ -8,7 +8,9 @@ from itertools import permutations
 from sympy import Add, Basic, Expr, S, Symbol, count_ops, log, oo, pi
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.expectation import Found, expectation
 from bayeskit.derive.joint import Joint, weighted
+from bayeskit.derive.modes import mode_of
 from bayeskit.derive.recognise import normalise
 from bayeskit.derive.squares import completed
 from bayeskit.derive.support import is_inequality, restricted
@@ -17,9 +19,11 @@ from bayeskit.families.typed import log_of
 from bayeskit.notation.declaration import plain
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.tidy import tidy
 
 _LARGEST = 250  # operations in the terms of one unknown, beyond which recognition is slow and seldom succeeds
 _MOST_ORDERED = 3
+_LINE = (-oo, oo, False, ())
 
 
 @dataclass(frozen=True)
@@ -77,26 +81,28 @@ class Integrand:
         measure = weighted(self.spaces[self.unknowns.index(unknown)], own)
         return restricted(measure, (r for r in self.support if r.has(unknown)), Facts(self.given)), rest
 
-    def blocks(self) -> list[tuple[Symbol, ...]]:
-        """The groups of unknowns that are independent of each other."""
-        groups = [{x} for x in self.unknowns]
-        ties: list[set[Basic]] = [
-            part.free_symbols for part in (*Add.make_args(self.log_density), *self.support)
-        ]
-        for tie in ties + [_symbols(space) for space in self.spaces]:
-            joined = set().union(*(group for group in groups if group & tie))
-            groups = [group for group in groups if not group & tie] + [joined] * bool(joined)
-        ordered = [tuple(x for x in self.unknowns if x in group) for group in groups]
-        return sorted(ordered, key=lambda block: self.unknowns.index(block[0]))
-
-    def part(self, unknowns: Collection[Symbol]) -> "Integrand":
-        """The factor that belongs to some independent blocks."""
+    def around(self, unknowns: Collection[Symbol]) -> "Integrand":
+        """The factor of these unknowns and of all that are tied to them. The rest is independent of it."""
+        ties = [part.free_symbols for part in (*Add.make_args(self.log_density), *self.support)]
+        ties += map(_symbols, self.spaces)
+        group = set(unknowns)
+        for _ in self.spaces:
+            group = group.union(*(tie for tie in ties if tie & group)) & set(self.unknowns)
         return replace(
             self,
-            spaces=tuple(space for space in self.spaces if space.variable in unknowns),
-            log_density=self.log_density.as_independent(*unknowns, as_Add=True)[1],
-            support=tuple(relation for relation in self.support if relation.has(*unknowns)),
+            spaces=tuple(space for space in self.spaces if space.variable in group),
+            log_density=self.log_density.as_independent(*group, as_Add=True)[1] if group else S.Zero,
+            support=tuple(relation for relation in self.support if relation.has(*group)),
         )
+
+    def blocks(self) -> list["Integrand"]:
+        """The independent factors."""
+        return list(dict.fromkeys(self.around([x]) for x in self.unknowns))
+
+
+def _almost_surely(condition: Boolean, given: tuple[Boolean, ...]) -> bool:
+    """Whether a strict inequality can fail only by equality, as a sum of squares can be zero."""
+    return is_inequality(condition) and Facts(given).nonnegative(condition.gts - condition.lts)
 
 
 def _symbols(space: Measure) -> set[Basic]:
@@ -119,7 +125,7 @@ def without(integrand: Integrand, unknown: Symbol) -> Integrand | None:
     if count_ops(measure.log_density) > _LARGEST or any(unknown in _symbols(space) for space in others):
         return None
     support = tuple(relation for relation in integrand.support if not relation.has(unknown))
-    is_line = (measure.lower, measure.upper, measure.lattice, measure.atoms) == (-oo, oo, False, ())
+    is_line = (measure.lower, measure.upper, measure.lattice, measure.atoms) == _LINE
     if is_line and (found := completed(measure.log_density, unknown)):
         log_total = found[1] + (log(2 * pi) - log_of(found[0].precision)) / 2
         return replace(integrand, spaces=others, log_density=rest + log_total, support=support)
@@ -133,7 +139,7 @@ def without(integrand: Integrand, unknown: Symbol) -> Integrand | None:
     for condition in match.conditions:
         if not condition.has(*remaining):
             needs.append(plain(condition))
-        elif not (is_inequality(condition) and Facts(given).nonnegative(condition.gts - condition.lts)):
+        elif not _almost_surely(condition, given):
             return None
     return Integrand(others, rest + match.log_total, support, integrand.given, (*integrand.needs, *needs))
 
@@ -156,3 +162,46 @@ def reduced(integrand: Integrand, keep: frozenset[Symbol]) -> Integrand:
         if len(best.spaces) == len(keep):
             break
     return best
+
+
+def joint_expectation(integrand: Integrand, function: Expr) -> Found | None:
+    """The mean of a function, as its conditional mean given fewer and fewer of the unknowns."""
+    held = frozenset(x for x in integrand.unknowns if function.has(x))
+    if not held:
+        return Found(function, integrand.needs)
+    integrand = reduced(integrand.around(held), held)
+    for x in (x for x in integrand.unknowns[::-1] if x in held):
+        others = [space for space in integrand.spaces if space.variable != x]
+        given = (*integrand.given, *integrand.needs, *_inside(others))
+        rest = without(integrand, x)
+        inner = expectation(function, integrand.conditional(x)[0], given) if rest else None
+        if (
+            rest
+            and inner
+            and not any(c.has(*rest.unknowns) for c in inner.conditions if not _almost_surely(c, given))
+        ):
+            if outer := joint_expectation(rest, inner.expr):
+                own = [c for c in inner.conditions if not c.has(*rest.unknowns)]
+                return Found(outer.expr, tuple(dict.fromkeys((*own, *outer.conditions))))
+    return None
+
+
+def joint_mode(integrand: Integrand) -> tuple[dict[Symbol, Expr], tuple[Boolean, ...]] | None:
+    """The highest point and its conditions, by maximising over one unknown at a time."""
+    if not integrand.spaces:
+        return {}, ()
+    for x in integrand.unknowns if not integrand.support else ():
+        others = tuple(space for space in integrand.spaces if space.variable != x)
+        measure, rest = integrand.conditional(x)
+        if (measure.lower, measure.upper, measure.lattice, measure.atoms) == _LINE and (
+            square := completed(measure.log_density, x)
+        ):
+            found, height = Found(square[0].centre), square[1]
+        elif not measure.atoms and (found := mode_of(measure, Facts((*integrand.given, *_inside(others))))):
+            height = measure.log_density.xreplace({x: found.expr})
+        else:
+            continue
+        profile = replace(integrand, spaces=others, log_density=rest + height)
+        if not any(c.has(*profile.unknowns) for c in found.conditions) and (outer := joint_mode(profile)):
+            return {x: tidy(found.expr.xreplace(outer[0])), **outer[0]}, (*found.conditions, *outer[1])
+    return None

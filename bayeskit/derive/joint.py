@@ -40,7 +40,8 @@ class Joint:
     Attributes
     ----------
     priors
-        One for each unknown, as typed: ``Jeffreys()`` is resolved, but nothing is normalised.
+        One for each unknown, as typed: ``Jeffreys()`` is resolved, but nothing is normalised. There are none
+        if an unknown is a vector, or if the model has matrices.
     log_kernel, log_constant
         The terms of the log-likelihood with an unknown, and those without. Each is written in the
         statistics, and keeps as a ``Sum`` whatever does not reduce.
@@ -153,6 +154,8 @@ class Joint:
         late = {
             n: v for n, v in values.items() if n in data or (isinstance(names[n], Indexed) and v.is_Matrix)
         }
+        if arrays := [name for name in late if names[name].is_Matrix]:
+            raise ModelError(f"the vector {arrays[0]} is data. Pass it when you call a formula.")
         early = {name: value for name, value in values.items() if name not in late}
         joint = joint_of(fix(self.declaration, early)) if early else self
         joint = _with_data(joint, late) if late else joint
@@ -197,11 +200,12 @@ def joint_of(declaration: Declaration) -> Joint:
     if declaration.has_arrays:
         # Arrays of unstated size have no scalar formula: the linear model works on the declaration.
         return Joint(declaration, (), S.Zero, S.Zero, (), declaration.conditions, declaration.statistics)
-    unknowns = [variable.symbol for variable in declaration.unknowns]
+    unknowns = [x for v in declaration.unknowns for x in (v.symbol if v.symbol.is_Matrix else [v.symbol])]
     reducer = Reducer(unknowns, declaration.statistics, declaration.names)
     priors = tuple(
         jeffreys_prior(v, declaration, reducer) if is_jeffreys(v.law) else v.law.measure(v.symbol)  # type: ignore[attr-defined]
         for v in declaration.unknowns
+        if len(unknowns) == len(declaration.unknowns)
     )
     conditions, support, terms, ordered = list(declaration.conditions), [], [], []
     for variable in declaration.observed:
@@ -219,7 +223,7 @@ def joint_of(declaration: Declaration) -> Joint:
     constant, kernel = (
         Add(*terms).as_independent(*unknowns, as_Add=True) if unknowns else (Add(*terms), S.Zero)
     )
-    conditions += domain_conditions(declaration, priors, ordered)
+    conditions += domain_conditions(declaration, priors, ordered) if priors else []
     conditions += [
         Condition(
             plain(s.symbol) > 0, f"{s.name} must be above 0, or the covariates cannot tell the unknowns apart"

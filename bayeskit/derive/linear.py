@@ -1,14 +1,36 @@
 """The linear Gaussian model: normal laws whose means are linear in the unknowns, up to one unknown scale."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from sympy import Add, Basic, Expr, ImmutableMatrix, MatAdd, MatMul, Mul, S, Transpose, factor_terms, oo
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Expr,
+    ImmutableMatrix,
+    MatAdd,
+    MatMul,
+    Max,
+    Mul,
+    S,
+    Symbol,
+    Transpose,
+    cancel,
+    factor_terms,
+    oo,
+)
+from sympy.logic.boolalg import Boolean
 from sympy.matrices.expressions.matexpr import MatrixElement
 
+from bayeskit.derive.elimination import Integrand
 from bayeskit.families import Flat, Jeffreys, MultivariateNormal, Normal
+from bayeskit.families.typed import log_of
+from bayeskit.notation.assumptions import is_jeffreys
 from bayeskit.notation.declaration import Declaration, Variable
+from bayeskit.symbolic.measure import Measure
 
 
 class Block(NamedTuple):
@@ -102,3 +124,36 @@ def is_linear(expr: Basic, unknowns: Collection[Expr]) -> bool:
         )
     holders = [factor for factor in expr.args if factor.has(*unknowns)]
     return isinstance(expr, Mul | MatMul) and len(holders) == 1 and is_linear(holders[0], unknowns)
+
+
+def noise_prior(model: LinearModel) -> Measure:
+    """The prior of the unknown scale. Jeffreys' is that of the variance, whatever function of it is unknown."""
+    assert model.noise is not None
+    x, law = model.noise.symbol, model.noise.law
+    if not is_jeffreys(law):
+        return law.measure(x)  # type: ignore[attr-defined]
+    slope = cancel(model.scale.diff(x) / model.scale).as_independent(x, as_Add=False)[1]
+    lower = Max(0, law.lower) if x.is_nonnegative else law.lower  # type: ignore[attr-defined]
+    return Measure(x, log_of(Abs(slope)), lower, law.upper)  # type: ignore[attr-defined]
+
+
+def marginal_integrand(
+    model: LinearModel,
+    given: tuple[Boolean, ...],
+    normals: Sequence[tuple[Symbol, Expr, Expr]],
+    residual: Expr,
+    freedom: Expr,
+) -> Integrand:
+    """The posterior of the noise, and of some ``(x, mean, spread)`` that are normal given it."""
+    spaces = [Measure(x, S.Zero) for x, _, _ in normals]
+    log_scale = log_of(model.scale)
+    terms = [-((x - mean) ** 2) / (2 * spread * model.scale) - log_scale / 2 for x, mean, spread in normals]
+    if model.noise:
+        prior = noise_prior(model)
+        spaces.append(prior if prior.atoms else replace(prior, log_density=S.Zero))
+        terms += [
+            S.Zero if prior.atoms else prior.log_density,
+            -freedom * log_scale / 2,
+            -residual / (2 * model.scale),
+        ]
+    return Integrand(tuple(spaces), Add(*terms), (), given)

@@ -1,6 +1,6 @@
 """Split a term into products of a factor that varies with the observation and one that does not."""
 
-from sympy import Abs, Add, Expr, Mul, Pow, S, Symbol, exp, factor_terms, log
+from sympy import Abs, Add, Expr, Mul, Pow, S, Symbol, cos, exp, factor_terms, log, pi, sin
 
 _HIGHEST_POWER = 6
 
@@ -52,6 +52,11 @@ def _factors(expr: Expr, index: Symbol) -> tuple[Expr, ...]:
     if isinstance(expr, Abs):
         fixed, varying = factor_terms(expr.args[0]).as_independent(index, as_Add=False)
         return (expr,) if fixed.is_number and abs(fixed) == 1 else (Abs(fixed), Abs(varying))
+    if isinstance(expr, sin | cos):
+        fixed, varying = expr.args[0].as_independent(index, as_Add=True)
+        if fixed != 0:
+            ahead = expr.func(fixed + pi / 2)
+            return (expr.func(fixed) * cos(varying) + ahead * sin(varying),)
     if not isinstance(expr, Pow | exp):
         return (expr,)
     base, exponent = expr.as_base_exp()

@@ -3,7 +3,24 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from sympy import Abs, Add, Basic, Eq, Expr, Function, Indexed, Integer, Mul, S, Sum, Symbol, log
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Eq,
+    Expr,
+    Function,
+    Indexed,
+    Integer,
+    MatrixSymbol,
+    Mul,
+    S,
+    Sum,
+    Symbol,
+    cos,
+    log,
+    sin,
+)
 
 from bayeskit.derive.separation import Terms, is_square, separated
 from bayeskit.families.finite import indicator
@@ -23,9 +40,14 @@ def definition(statistic: Statistic) -> Expr:
 def spelled_out(expr: Basic, statistics: Sequence[Statistic]) -> Basic:
     """The expression with sums and means in place of their symbols."""
     for statistic in reversed(statistics):
-        if statistic.reduction in ("sum", "mean"):
+        if statistic.reduction in ("sum", "mean") and not statistic.symbol.is_Matrix:
             expr = expr.xreplace({statistic.symbol: definition(statistic)})
     return expr
+
+
+def vector_mean(x: MatrixSymbol, over: Range) -> Statistic:
+    """The mean of repeated vectors."""
+    return Statistic(MatrixSymbol(f"{x.name}_mean", *x.shape), "mean", x, over)
 
 
 def _stem(term: Expr) -> str | None:
@@ -45,6 +67,7 @@ def _stem(term: Expr) -> str | None:
         log(1 - x): "log1m",
         log(x) ** 2: "log_sq",
     }
+    words |= {cos(x): "cos", sin(x): "sin"}
     words |= {indicator(Eq(x, k)): f"is{k}" for k in term.atoms(Integer) if k >= 0 and term.is_Piecewise}
     return f"{name_of(x)}_{words[term]}" if term in words else None
 

@@ -35,6 +35,8 @@ _UNARY: dict[type, Callable[[Any], Any]] = {
     sympy.Abs: np.abs,
     sympy.exp: np.exp,
     sympy.log: np.log,
+    sympy.sin: np.sin,
+    sympy.cos: np.cos,
     sympy.Not: np.logical_not,
 }
 

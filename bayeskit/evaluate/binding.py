@@ -10,6 +10,7 @@ import numpy as np
 from sympy import And, Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, S
 
 from bayeskit.derive.joint import Joint
+from bayeskit.derive.statistics import vector_mean
 from bayeskit.derive.support import statistic_conditions
 from bayeskit.errors import DataError
 from bayeskit.evaluate import stand_ins
@@ -63,7 +64,15 @@ def bind(
 
 def _default_needs(joint: Joint) -> list[Basic]:
     if not joint.priors:
-        return [joint.log_constant] if not joint.declaration.has_arrays else list(joint.declaration.symbols)
+        means = {
+            v.symbol: vector_mean(v.symbol, v.range).symbol
+            for v in joint.declaration.observed
+            if v.range and isinstance(v.symbol, MatrixSymbol)
+        }
+        if joint.declaration.has_arrays:
+            return [means.get(x, x) for x in joint.declaration.symbols]
+        laws = [x for variable in joint.declaration.unknowns for x in variable.inputs]
+        return [joint.log_kernel, *laws] if laws or joint.declaration.unknowns else [joint.log_constant]
     priors = [e for p in joint.priors for e in (p.log_density, p.lower, p.upper, *sum(p.atoms, ()))]
     return [joint.log_kernel, *joint.support, *priors]
 
@@ -78,7 +87,8 @@ def _own_axes(joint: Joint) -> dict[str, tuple[Expr, ...]]:
         elif x.is_Matrix:
             rows = [over.size for name, over in declaration.rows if name == name_of(x)]
             axes[name_of(x)] = tuple(map(S, (*rows, *(x.shape if x.cols != 1 else x.shape[:1]))))
-    return axes
+    means = (v for v in declaration.observed if v.range and isinstance(v.symbol, MatrixSymbol))
+    return axes | {f"{v.name}_mean": (S(v.symbol.rows),) for v in means}
 
 
 class _Plan:
@@ -129,9 +139,9 @@ class _Plan:
         self.listed = tuple(
             n for n in (*(s.name for j in joints for s in j.statistics), *settled) if n in available
         )
-        unknowns = {x.name for joint in joints for x in joint.unknowns} - (
-            self.extra if needs is not None else set()
-        )
+        unknowns = {
+            name_of(x) for joint in joints for v in joint.declaration.unknowns for x in leaves(v.symbol)
+        } - (self.extra if needs is not None else set())
         wanted = leaves(
             *(needs if needs is not None else [e for joint in joints for e in _default_needs(joint)])
         )
@@ -139,13 +149,16 @@ class _Plan:
         missing = {name_of(x) for x in wanted} - available - (unknowns - symbols.keys()) - sizes
         _refuse_gaps(missing, statistics, symbols, available)
         needed = (s for s in statistics if s.name in set(map(name_of, wanted)) - given)
-        self.fragile = [s for s in needed if not s.term.is_polynomial(*leaves(s.term))]
+        self.fragile = [
+            s for s in needed if not s.term.is_Matrix and not s.term.is_polynomial(*leaves(s.term))
+        ]
 
         stated = [each for joint in joints for each in joint.conditions] + [
             c for each in conditions for c in _conditions(each)
         ]
-        if passed := {s.name for s in statistics} & given:
-            stated += [*statistic_conditions(stated, statistics), *stand_ins.order_conditions(statistics)]
+        scalars = [statistic for statistic in statistics if not statistic.symbol.is_Matrix]
+        if passed := {s.name for s in scalars} & given:
+            stated += [*statistic_conditions(stated, scalars), *stand_ins.order_conditions(scalars)]
         stated = [each for each in stated if passed or not each.automatic]
         usable = {
             c.relation: c

@@ -9,6 +9,7 @@ from sympy import (
     Basic,
     Determinant,
     DiagMatrix,
+    DiagonalOf,
     Identity,
     ImmutableMatrix,
     Indexed,
@@ -16,6 +17,7 @@ from sympy import (
     MatMul,
     MatPow,
     MatrixSymbol,
+    OneMatrix,
     S,
     Symbol,
     Trace,
@@ -91,6 +93,10 @@ class _Evaluation:
         if isinstance(expr, DiagMatrix):
             column = self.of(expr.args[0])
             return column * np.eye(column.shape[-2])
+        if isinstance(expr, OneMatrix):
+            return np.ones((self._size(expr.rows), self._size(expr.cols)))
+        if isinstance(expr, DiagonalOf):
+            return np.diagonal(self.of(expr.arg), axis1=-2, axis2=-1)[..., None]
         if isinstance(expr, Transpose):
             return self.of(expr.arg).mT
         if isinstance(expr, MatAdd):

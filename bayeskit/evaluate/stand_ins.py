@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
-from sympy import Basic, Indexed, Max, Min
+from sympy import Basic, Indexed, MatrixSymbol, Max, Min
 
 from bayeskit.derive.joint import Joint
-from bayeskit.derive.statistics import spelled_out
+from bayeskit.derive.statistics import spelled_out, vector_mean
 from bayeskit.evaluate.values import Recipe
 from bayeskit.notation.declaration import Condition, Statistic, plain
 
@@ -16,7 +16,9 @@ def catalogue(joints: Sequence[Joint]) -> list[Statistic]:
     found = {s.name: s for joint in joints for s in joint.statistics}
     taken = {name for joint in joints for name in joint.declaration.names}
     for x, over in ((v.symbol, v.range) for joint in joints for v in joint.declaration.observed):
-        if over and isinstance(x, Indexed):
+        if over and isinstance(x, MatrixSymbol):
+            found.setdefault(f"{x.name}_mean", vector_mean(x, over))
+        elif over and isinstance(x, Indexed):
             stem = x.base.label.name
             mean = Statistic.of(f"{stem}_mean", "mean", x, over)
             usual = [Statistic.of(f"{stem}_{kind}", kind, x, over) for kind in ("sum", "min", "max")]
@@ -30,6 +32,8 @@ def catalogue(joints: Sequence[Joint]) -> list[Statistic]:
 
 def recipes(statistics: Sequence[Statistic]) -> Iterator[tuple[str, Recipe]]:
     """Ways to get each statistic, the most accurate first."""
+    yield from ((s.name, Recipe.of(s)) for s in statistics if s.symbol.is_Matrix)
+    statistics = [statistic for statistic in statistics if not statistic.symbol.is_Matrix]
     terms = {s: plain(spelled_out(s.term, statistics)) for s in statistics}
     totals = {s: s.symbol * (s.range.size if s.reduction == "mean" else 1) for s in statistics}
     for new, old in permutations(statistics, 2):

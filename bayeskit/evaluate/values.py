@@ -9,7 +9,8 @@ from sympy import Basic, Expr, Indexed
 
 from bayeskit.errors import DataError
 from bayeskit.evaluate.arithmetic import aligned, blocks, elementwise
-from bayeskit.notation.declaration import Statistic, leaves
+from bayeskit.evaluate.matrices import matrix_value
+from bayeskit.notation.declaration import Statistic, leaves, name_of
 
 _WHOLE_WITHIN = 1e-12
 _SHORT_ROW = 1024
@@ -31,6 +32,10 @@ class Recipe(NamedTuple):
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         with np.errstate(all="ignore"):
+            if any(x.is_Matrix for x in self.inputs):
+                if isinstance(self.source, Statistic):
+                    return np.mean(values[name_of(self.source.term)], axis=-2, dtype=float)
+                return as_number(matrix_value(self.source, values))
             if isinstance(self.source, Statistic):
                 return as_number(_reduced(self.source, self.inputs, values))
             arrays = aligned(self.inputs, values, indexed=False)
@@ -130,6 +135,8 @@ class Values(Mapping[str, Any]):
         known = {name: pick(name, value) for name, value in self.known.items()}
         return replace(self, known=known, shape=(), bad=None)
 
-    def mask(self, result: Any) -> Any:
-        """The result with NaN in the bad rows."""
-        return result if self.bad is None else as_number(np.where(self.bad, np.nan, result))
+    def mask(self, result: Any, own: int = 0) -> Any:
+        """The result with NaN in the bad rows. Its last ``own`` axes are not those of the batch."""
+        if self.bad is None:
+            return result
+        return as_number(np.where(self.bad.reshape(self.bad.shape + (1,) * own), np.nan, result))

@@ -4,16 +4,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain, repeat
 from typing import Any
 
 from sympy import And, Basic, Eq, Expr, Indexed, S, floor
 
 from bayeskit.errors import ModelError
+from bayeskit.families import Law
 from bayeskit.notation.assumptions import assuming, facts_of, is_jeffreys, mapped, with_assumptions
 from bayeskit.notation.declaration import Condition, Declaration, Variable, leaves, name_of, plain
 from bayeskit.notation.python_form import read_mapping
 from bayeskit.notation.reading import read_model
-from bayeskit.notation.vectors import listed, with_equal_sizes
+from bayeskit.notation.shapes import equal_sizes
+from bayeskit.notation.vectors import listed, matched_shapes, with_equal_sizes, with_shared_sizes
 from bayeskit.symbolic.parse import by_name, parse_expression
 
 MAX_UNKNOWNS = 50
@@ -38,23 +41,24 @@ def declare(
     >>> declare("p ~ Beta(a, b); y ~ Binomial(N, p)").symbols
     (N, a, b, y)
     """
-    if isinstance(source, Declaration):
-        return source
-    if not isinstance(source, str | Mapping):
-        raise ModelError(f"a model is text or a dict from symbols to laws, but got {source!r:.60}.")
-    names = frozenset(name if isinstance(name, str) else name_of(name) for name in observe)
-    relations = tuple(part for each in assume for part in And.make_args(plain(parse_expression(each))))
-    return _declare(
-        source if isinstance(source, str) else tuple(source.items()), hypothesis, names, relations
-    )
+    declaration = _read(source, hypothesis, observe, assume)
+    _refuse_strays([declaration])
+    return declaration
 
 
-def declare_alike(sources: Iterable[Source]) -> list[Declaration]:
-    """Hypotheses or classes in which one name is one symbol.
+def declare_alike(sources: Iterable[Source], labels: Iterable[object] = ()) -> list[Declaration]:
+    """Hypotheses or classes in which one name is one symbol. An error names the label of its source.
 
     A parameter carries all that any of them implies. A random variable carries what they all do.
     """
-    declarations = [declare(source, hypothesis=True) for source in sources]
+    declarations = []
+    for source, label in zip(sources, chain(labels, repeat(None)), strict=False):
+        try:
+            declarations.append(_read(source, True, (), ()))
+        except ModelError as error:
+            raise (error if label is None else ModelError(f"in {label}: {error}")) from None
+    _refuse_strays(declarations)
+    declarations = with_shared_sizes(declarations)
     random = {variable.name for each in declarations for variable in each.variables}
     known: dict[str, frozenset[str]] = {}
     for name, facts in (item for each in declarations for item in facts_of(each).items()):
@@ -67,7 +71,11 @@ def declare_alike(sources: Iterable[Source]) -> list[Declaration]:
 def fix(declaration: Declaration, values: Mapping[str, Expr]) -> Declaration:
     """The declaration with some of its parameters replaced by numbers or by expressions in others."""
     values = {name: plain(value) for name, value in values.items()}
-    stripped = mapped(declaration, lambda expr: by_name(plain(expr), values))
+    arrays = {plain(x): values[x.name] for x in declaration.symbols if x.is_Matrix and x.name in values}
+    sizes = equal_sizes((), (pair for x, value in arrays.items() for pair in matched_shapes(x, value)))
+    values |= {size.name: number for size, number in sizes.items()}
+    scalars = {name: value for name, value in values.items() if not value.is_Matrix}
+    stripped = mapped(declaration, lambda expr: by_name(plain(expr).xreplace(arrays), scalars))
     conditions = substituted(declaration.conditions + declaration.domain, values)
     definitions = stripped.definitions + tuple(values.items())
     return _completed(
@@ -94,6 +102,21 @@ def substituted(conditions: Iterable[Condition], values: Mapping[str, Expr]) -> 
             raise ModelError(f"{given} is not possible: {condition.reason}.")
         left += [replace(condition, relation=relation)] if relation is not S.true else []
     return tuple(left)
+
+
+def _read(source: Source, hypothesis: bool, observe: Iterable[Any], assume: Iterable[Any]) -> Declaration:
+    if isinstance(source, Declaration):
+        return source
+    if not isinstance(source, str | Mapping):
+        raise ModelError(f"a model is text or a dict from symbols to laws, but got {source!r:.60}.")
+    for key, law in () if isinstance(source, str) else source.items():
+        if not isinstance(law, Law):
+            raise ModelError(f"a model maps SymPy symbols to laws, but it was given {key!r}: {law!r:.60}.")
+    names = frozenset(name if isinstance(name, str) else name_of(name) for name in observe)
+    relations = tuple(part for each in assume for part in And.make_args(plain(parse_expression(each))))
+    return _declare(
+        source if isinstance(source, str) else tuple(source.items()), hypothesis, names, relations
+    )
 
 
 @lru_cache(maxsize=256)
@@ -180,14 +203,25 @@ def _check_indices(draft: Declaration) -> None:
                 raise variable.error(f"a law cannot depend on {x}, which is a statistic of the data.")
 
 
+def _used(draft: Declaration) -> set[Expr]:
+    """The symbols of the laws, the counts and the statistics."""
+    found = {x for variable in draft.variables for x in (*variable.inputs, *leaves(variable.symbol))}
+    terms = (statistic.term for statistic in draft.statistics)
+    return found | leaves(*draft.arrays, *(over.size for over in draft.ranges), *terms)
+
+
+def _refuse_strays(declarations: Sequence[Declaration]) -> None:
+    """An assumption on a symbol that nothing else has is likely a slip."""
+    used = {name_of(x) for each in declarations for x in (*_used(each), *(s.symbol for s in each.statistics))}
+    for condition in (c for each in declarations for c in each.conditions + each.domain if c.assumed):
+        for name in set(map(name_of, leaves(condition.relation))) - used:
+            raise ModelError(f"{condition.reason}, but nothing else uses {name}.")
+
+
 def _completed(draft: Declaration) -> Declaration:
     """Add the list of symbols, the conditions that the laws imply, and the assumptions that follow."""
     unknowns = {variable.name for variable in draft.unknowns}
-    found = {x for variable in draft.variables for x in (*variable.inputs, *leaves(variable.symbol))}
-    found |= leaves(*draft.arrays)
-    found |= leaves(
-        *(over.size for over in draft.ranges), *(statistic.term for statistic in draft.statistics)
-    )
+    found = _used(draft) | leaves(*(condition.relation for condition in draft.conditions))
     hidden = unknowns | {statistic.name for statistic in draft.statistics}
     names = {name_of(x): x for x in sorted(found, key=name_of)}
     if len({(name_of(x), type(x)) for x in found}) > len(names):
@@ -195,10 +229,6 @@ def _completed(draft: Declaration) -> Declaration:
     for statistic in draft.statistics:
         if unknowns & {name_of(x) for x in leaves(statistic.term)}:
             raise ModelError(f"the statistic {statistic.name} cannot hold an unknown.")
-    for condition in draft.conditions:
-        for x in leaves(condition.relation):
-            if name_of(x) not in names.keys() | hidden:
-                raise ModelError(f"{condition.reason}, but nothing else uses {name_of(x)}.")
     conditions = {each.relation: each for each in reversed([*draft.conditions, *_implied(draft)])}
     ordered = list(conditions.values())[::-1]
     on_unknowns = [each for each in ordered if unknowns & {name_of(x) for x in leaves(each.relation)}]

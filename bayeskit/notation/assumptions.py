@@ -247,7 +247,7 @@ def _sign(gap: Expr, x: Expr, strict: bool, signless: bool) -> str | None:
 
 def _of_support(variable: Variable, known: Known, unknown: bool) -> frozenset[str]:
     symbols = _symbols({name: facts for name, facts in known.items() if name != variable.name})
-    if any(x.is_Matrix for x in variable.inputs) and isinstance(variable.law, Categorical):
+    if isinstance(variable.law, Categorical):
         return frozenset(("positive", "nonnegative", "integer"))
     law = variable.law.map(lambda expr: by_name(expr, symbols))
     lower, upper = law.lower, law.upper  # type: ignore[attr-defined]

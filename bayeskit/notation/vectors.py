@@ -1,12 +1,12 @@
 """Vectors and matrices: their sizes, and their components once the sizes are known."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sympy import Add, Basic, Expr, ImmutableMatrix, IndexedBase, MatrixExpr, MatrixSymbol, S, Symbol, cancel
 
 from bayeskit.errors import ModelError
-from bayeskit.families import MultivariateNormal, Normal
+from bayeskit.families import Dirichlet, MultivariateNormal, Normal
 from bayeskit.families.vector import Vector
 from bayeskit.notation.assumptions import mapped
 from bayeskit.notation.declaration import Declaration, Range, Variable, leaves, name_of, plain
@@ -30,6 +30,22 @@ def with_equal_sizes(draft: Declaration) -> Declaration:
     return mapped(draft, lambda expr: expr.xreplace(same))
 
 
+def matched_shapes(one: Expr, other: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """The sizes that are equal if two arrays are the same."""
+    if not (one.is_Matrix and other.is_Matrix):
+        raise ModelError(f"{one} is an array in one place, and a number in another.")
+    return zip(map(S, one.shape), map(S, other.shape), strict=True)
+
+
+def with_shared_sizes(declarations: Sequence[Declaration]) -> list[Declaration]:
+    """Declarations in which arrays of one name have one shape."""
+    symbols = [x for each in declarations for x in (*each.symbols, *(v.symbol for v in each.unknowns))]
+    arrays = {name_of(x): x for x in symbols if x.is_Matrix}
+    pairs = [pair for x in symbols if name_of(x) in arrays for pair in matched_shapes(arrays[name_of(x)], x)]
+    same = equal_sizes((), pairs)
+    return [mapped(each, lambda expr: expr.xreplace(same)) if same else each for each in declarations]
+
+
 def components(array: MatrixSymbol, over: Range | None = None) -> ImmutableMatrix:
     """``x_1, x_2, ...``, or ``C_11, C_12, ...``. With a range, each is ``x_1[i]``."""
     width = len(str(max(array.shape)))
@@ -49,7 +65,7 @@ def is_listable(declaration: Declaration) -> bool:
         return False
     normal = [v.law for v in declaration.observed if isinstance(v.law, MultivariateNormal)]
     small = all(law.dimension <= _LARGEST_SYMBOLIC for law in normal)
-    scalar = not any(variable.symbol.is_Matrix for variable in declaration.unknowns)
+    scalar = all(isinstance(v.law, Dirichlet) or not v.symbol.is_Matrix for v in declaration.unknowns)
     return bool(arrays) and scalar and small and bool(declaration.unknowns or not normal)
 
 

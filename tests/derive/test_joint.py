@@ -37,6 +37,7 @@ def value(expr, values):
         ("x[i] ~ Gamma(a, scale=b)", stats.gamma(A, scale=B).logpdf(X), True),
         ("x[i] ~ Rayleigh(a*b)", stats.rayleigh(scale=A * B).logpdf(X), True),
         ("x[i] ~ Laplace(1, a/b)", stats.laplace(1, A / B).logpdf(X), True),
+        ("k[i] ~ VonMises(a, b)", stats.vonmises(B, A).logpdf(K), True),
         ("k[i] ~ Poisson(a*b*t[i])", stats.poisson(A * B * T).logpmf(K), True),
         ("k[i] ~ Binomial(4, a/(a + b))", stats.binom(4, A / (A + B)).logpmf(K), True),
         ("x[i] ~ Weibull(shape=a, scale=b)", stats.weibull_min(A, scale=B).logpdf(X), False),

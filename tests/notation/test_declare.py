@@ -90,6 +90,19 @@ def test_hypotheses_share_their_symbols():
     assert h0.names["x"] == h1.names["x"] and h0.names["x"].is_nonnegative is None
 
 
+def test_a_hypothesis_may_be_compared_with_another_but_not_with_nothing():
+    declare_alike(["x ~ Bernoulli(p0)", "x ~ Bernoulli(p1); assume p1 > p0"])
+    with pytest.raises(ModelError, match="nothing else uses q0"):
+        declare_alike(["x ~ Bernoulli(p0)", "x ~ Bernoulli(p1); assume p1 > q0"])
+    with pytest.raises(ModelError, match="in H1: line 1"):
+        declare_alike(["x ~ Bernoulli(p0)", "x ~ Bernouli(p1)"], ["H0", "H1"])
+
+
+def test_hypotheses_share_the_sizes_of_their_arrays():
+    h0, h1 = declare_alike(["y ~ MultivariateNormal(m0, C)", "y ~ MultivariateNormal(m1, C)"])
+    assert (h0.names["y"], h0.names["C"]) == (h1.names["y"], h1.names["C"])
+
+
 def test_shapes_follow_from_the_families():
     names = declare(
         "theta ~ MultivariateNormal(m, C); X = H @ theta + w; w ~ MultivariateNormal(0, v*eye(n))"
