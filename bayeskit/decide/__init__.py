@@ -1,3 +1,7 @@
 """Deciding between declared hypotheses or classes."""
 
-__all__: list[str] = []
+from bayeskit.decide.classifier import BayesClassifier
+from bayeskit.decide.costs import Costs
+from bayeskit.decide.ratio_test import LikelihoodRatioTest
+
+__all__ = ["BayesClassifier", "Costs", "LikelihoodRatioTest"]

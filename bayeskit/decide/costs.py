@@ -1,6 +1,6 @@
 """What a decision costs, and how probable each class is beforehand."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sympy import Expr, ImmutableMatrix, Integer
 
 from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.symbolic.parse import parse_expression
 
 HYPOTHESES = ("H0", "H1")
@@ -114,3 +115,48 @@ def prior_formulas(priors: Any, labels: Sequence[Hashable]) -> tuple[Expr, ...]:
         return formulas
     checked_priors(formulas, labels)
     return tuple(prior / sum(formulas) for prior in formulas)
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """The prior of each class and the costs, as formulas."""
+
+    labels: tuple[Hashable, ...]
+    priors: tuple[Expr, ...]
+    costs: ImmutableMatrix
+
+    @classmethod
+    def of(cls, priors: Any, costs: Costs | None, labels: Sequence[Hashable]) -> "Stakes":
+        """From the arguments of a test or a classifier."""
+        if not isinstance(costs, Costs | None):
+            raise ModelError(
+                "books index costs both ways round, so write Costs({(true, decided): cost, ...})."
+            )
+        return cls(tuple(labels), prior_formulas(priors, labels), (costs or Costs()).matrix(labels))
+
+    @property
+    def formulas(self) -> tuple[Expr, ...]:
+        """Every prior and cost."""
+        return (*self.priors, *self.costs)
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The names in them."""
+        return tuple(sorted({str(symbol) for formula in self.formulas for symbol in formula.free_symbols}))
+
+    def mapped(self, change: Callable[[Expr], Expr]) -> "Stakes":
+        """The stakes with every formula changed."""
+        priors = prior_formulas(list(map(change, self.priors)), self.labels)
+        return Stakes(self.labels, tuple(map(change, priors)), self.costs.applyfunc(change))
+
+    def numbers(self, values: Mapping[str, Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The priors and the costs, with the classes on their first axes."""
+        count = len(self.labels)
+        numbers = np.array(
+            np.broadcast_arrays(*(elementwise(each)(values) for each in self.formulas)), dtype=float
+        )
+        if not np.isfinite(numbers).all():
+            raise DataError("every prior and every cost must be a finite number.")
+        return checked_priors(numbers[:count], self.labels), numbers[count:].reshape(
+            count, count, *numbers.shape[1:]
+        )

@@ -7,12 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeskit.errors import DataError
-
 Array = NDArray[np.float64]
 
 # Rows are scored in blocks whose whitened copies stay in cache.
-_BLOCK_VALUES = 1 << 16
+_BLOCK_VALUES = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +19,6 @@ class Gaussian:
 
     mean: Array
     root: Array
-
-    @classmethod
-    def of(cls, mean: Array, cov: Array) -> "Gaussian":
-        """The law with a given covariance."""
-        try:
-            return cls(mean, np.linalg.cholesky(cov))
-        except np.linalg.LinAlgError:
-            raise DataError(f"the covariance {cov.tolist()} is not positive definite.") from None
 
     def whiten(self, columns: Array) -> Array:
         """``root⁻¹ @ columns``."""
@@ -40,11 +30,6 @@ class Gaussian:
     def log_peak(self) -> float:
         """The log-density at the mean."""
         return -float(np.log(np.diag(self.root)).sum() + len(self.mean) * np.log(2 * np.pi) / 2)
-
-    def log_pdf(self, points: Array) -> Array:
-        """The log-density of the vectors on the last axis."""
-        white = self.whiten((points - self.mean).reshape(-1, len(self.mean)).T)
-        return self.log_peak - np.square(white).sum(axis=0).reshape(points.shape[:-1]) / 2
 
     def quadratic_under(self, law: "Gaussian") -> tuple[Array, Array, float]:
         """``(A, b, c)`` such that this log-density is ``z'Az + b'z + c`` at ``law.mean + law.root @ z``."""
@@ -70,54 +55,71 @@ class Discriminants:
     laws: Sequence[Gaussian]
     log_priors: Array
 
-    def scores(self, rows: Array) -> Array:
-        """One row for each class, and one column for each of the ``rows``."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            return self._linear(rows) if self._pooled else self._quadratic(rows)
-
-    def map(self, rows: Array, *, log: bool) -> Array:
-        """The posterior probabilities or their logs, with the classes on the last axis."""
+    def posterior(self, rows: Array, *, log: bool) -> Array:
+        """The probabilities of the classes, or their logs, on the last axis."""
         result = np.empty((len(rows), len(self.laws)))
-        width = rows.shape[1] * (1 if self._pooled else len(self.laws))
-        block = max(64, _BLOCK_VALUES // max(width, len(self.laws)))
-        with np.errstate(invalid="ignore"):
+        block = max(256, _BLOCK_VALUES // max(rows.shape[1], len(self.laws)))
+        with np.errstate(invalid="ignore", over="ignore"):
             for first in range(0, len(rows), block):
                 scores = self.scores(rows[first : first + block])
                 result[first : first + block] = (log_softmax(scores) if log else softmax(scores)).T
         return result
 
-    @cached_property
-    def _pooled(self) -> bool:
-        return all(np.array_equal(law.root, self.laws[0].root) for law in self.laws)
-
-    @cached_property
-    def _planes(self) -> tuple[Array, Array]:
-        # Measuring from the first mean keeps a large common offset from being squared.
-        first = self.laws[0]
-        white = first.whiten(np.array([law.mean - first.mean for law in self.laws]).T)
-        weights = white.T @ first.whiten(np.eye(len(first.mean)))
-        return weights, self.log_priors - np.square(white).sum(axis=0) / 2 - weights @ first.mean
-
-    def _linear(self, rows: Array) -> Array:
-        weights, offsets = self._planes
-        scores = np.ascontiguousarray((rows @ weights.T).T)
-        scores += offsets[:, None]
+    def scores(self, rows: Array) -> Array:
+        """One row for each class, and one column for each of the ``rows``."""
+        if self._planes is not None:
+            weights, offsets = self._planes
+            return np.add((rows @ weights).T, offsets, order="C")
+        if self._bowls is not None:
+            curvatures, slopes, offsets = self._bowls
+            centred = rows - self.laws[0].mean
+            scores = centred @ slopes
+            scores += np.square(centred, out=centred) @ curvatures
+            return np.add(scores.T, offsets, order="C")
+        columns = np.ones((1 + rows.shape[1], len(rows)))
+        columns[1:] = rows.T
+        scores = np.repeat(self._peaks, len(rows), axis=1)
+        for band in self._bands:
+            white = (band @ columns[: band.shape[1]]).reshape(len(self.laws), -1, len(rows))
+            scores -= np.einsum("kmn,kmn->kn", white, white)
         return scores
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array]:
-        eye = np.eye(len(self.laws[0].mean))
-        matrix = np.concatenate([law.whiten(eye) for law in self.laws]) / np.sqrt(2)
-        centres = np.concatenate([law.whiten(law.mean) for law in self.laws]) / np.sqrt(2)
-        peaks = self.log_priors + [law.log_peak for law in self.laws]
-        return np.column_stack([matrix, -centres]), peaks[:, None]
+    def _peaks(self) -> Array:
+        return (self.log_priors + np.array([law.log_peak for law in self.laws]))[:, None]
 
-    def _quadratic(self, rows: Array) -> Array:
-        matrix, peaks = self._whitening
-        columns = np.ones((rows.shape[1] + 1, len(rows)))
-        columns[:-1] = rows.T
-        white = (matrix @ columns).reshape(len(self.laws), rows.shape[1], len(rows))
-        return peaks - np.einsum("kmn,kmn->kn", white, white)
+    @cached_property
+    def _planes(self) -> tuple[Array, Array] | None:
+        """With one covariance for all, the scores are linear."""
+        first = self.laws[0]
+        if not all(np.array_equal(law.root, first.root) for law in self.laws):
+            return None
+        # Measuring from the first mean keeps a large common offset from being squared.
+        white = first.whiten(np.array([law.mean - first.mean for law in self.laws]).T)
+        weights = first.whiten(np.eye(len(first.mean))).T @ white
+        return weights, (self.log_priors - np.square(white).sum(axis=0) / 2 - first.mean @ weights)[:, None]
+
+    @cached_property
+    def _bowls(self) -> tuple[Array, Array, Array] | None:
+        """With independent features the squares can be multiplied out, unless that would cancel digits."""
+        if any(np.tril(law.root, -1).any() for law in self.laws):
+            return None
+        sds = np.array([np.diag(law.root) for law in self.laws]).T
+        white = np.array([law.mean - self.laws[0].mean for law in self.laws]).T / sds
+        distances = np.square(white).sum(axis=0)[:, None]
+        if distances.max() > 1e5 or np.abs(np.log10(sds)).max() > 100:
+            return None
+        return -0.5 / sds**2, white / sds, self._peaks - distances / 2
+
+    @cached_property
+    def _bands(self) -> list[Array]:
+        """The maps from ``(1, x)`` to each class's white vector, in bands that skip most of their zeros."""
+        size = len(self.laws[0].mean)
+        maps = (
+            np.array([law.whiten(np.column_stack([-law.mean, np.eye(size)])) for law in self.laws]) / 2**0.5
+        )
+        bands = np.array_split(np.arange(size), min(4, 1 + size // 8))
+        return [maps[:, band, : band[-1] + 2].reshape(-1, band[-1] + 2) for band in bands]
 
 
 def softmax(scores: Array) -> Array:

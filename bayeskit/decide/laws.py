@@ -35,6 +35,10 @@ class StatisticLaw(ABC):
     def tolerance(self) -> float:
         """How far from a threshold a computed statistic may lie and still tie with it."""
 
+    @abstractmethod
+    def as_sum(self) -> "SumLaw":
+        """The same law, tabulated."""
+
     @cached_property
     def mirror(self) -> "StatisticLaw":
         """The law of -T, kept."""
@@ -47,26 +51,28 @@ class StatisticLaw(ABC):
 
 @dataclass(frozen=True, eq=False)
 class SumLaw(StatisticLaw):
-    """The law of a sum of independent terms, each repeated some number of times, plus a constant."""
+    """The law of a sum of independent terms, each repeated some number of times."""
 
     terms: tuple[tuple[Term, int], ...]
-    shift: float = 0.0
     floor: float = _FLOOR
 
     @classmethod
-    def of(cls, parts: list[tuple[Observation, int]], shift: float = 0.0, floor: float = _FLOOR) -> "SumLaw":
+    def of(cls, parts: list[tuple[Observation, int]], floor: float = _FLOOR) -> "SumLaw":
         """The law of the sum of a function of each observation."""
-        return cls(tuple((tabulate(part, floor), count) for part, count in parts), shift, floor)
+        return cls(tuple((tabulate(part, floor), count) for part, count in parts), floor)
 
     @property
     def tolerance(self) -> float:
         return 1e-9 * self._tail.size
 
+    def as_sum(self) -> "SumLaw":
+        return self
+
     def negated(self) -> "SumLaw":
         return self._opposite
 
     def above(self, t: float) -> float:
-        probability = self._above(t - self.shift)
+        probability = self._above(t)
         return self._deeper.above(t) if self._too_small(probability) else probability
 
     def level(self, probability: float) -> float:
@@ -82,7 +88,7 @@ class SumLaw(StatisticLaw):
         if top - self.tolerance <= self._tail.beyond(np.log(probability - high)) and (
             self._above(top - self.tolerance / 2, probability) > probability
         ):
-            return self.shift + top
+            return top
 
         def excess(t: float) -> float:
             return float(np.log(max(self._above(t, probability) / probability, 1e-9))) or -1e-300
@@ -98,7 +104,7 @@ class SumLaw(StatisticLaw):
             if end in (lower, upper):
                 raise ConvergenceError(f"no threshold with a tail of {probability:g} could be found.")
             start, stride = end, 2 * stride
-        return self.shift + brentq(excess, start, end, xtol=1e-7 * self.tolerance, rtol=1e-15, maxiter=500)
+        return brentq(excess, start, end, xtol=1e-7 * self.tolerance, rtol=1e-15, maxiter=500)
 
     def _stride(self, t: float) -> float:
         """About the distance over which the tail falls by a few nats."""
@@ -117,13 +123,11 @@ class SumLaw(StatisticLaw):
 
     @cached_property
     def _deeper(self) -> "SumLaw":
-        return self.of([(term.observation, count) for term, count in self.terms], self.shift, _DEEPEST)
+        return self.of([(term.observation, count) for term, count in self.terms], _DEEPEST)
 
     @cached_property
     def _opposite(self) -> "SumLaw":
-        opposite = replace(
-            self, terms=tuple((term.negated(), n) for term, n in self.terms), shift=-self.shift
-        )
+        opposite = replace(self, terms=tuple((term.negated(), n) for term, n in self.terms))
         opposite.__dict__["_opposite"] = self
         return opposite
 
@@ -153,7 +157,7 @@ class SumLaw(StatisticLaw):
             if error <= RTOL * value or (target is not None and 10 * error < abs(value - target)):
                 return float(np.clip(value, 0, 1))
         raise ConvergenceError(
-            f"the law of the log ratio is too irregular near {t + self.shift:.9g} for six digits to be vouched for."
+            f"the law of the log ratio is too irregular near {t:.9g} for six digits to be vouched for."
         )
 
     def _estimates(self, t: float) -> Iterator[Estimate]:

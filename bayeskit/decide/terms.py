@@ -17,7 +17,7 @@ Function = Callable[[Array], Array]
 _NODES, _WEIGHTS = legendre.leggauss(16)
 # Extrapolates from the nodes to both ends of a panel: a kink anywhere inside spoils the match there.
 _TO_ENDS = (legendre.legvander([-1, 1], 15) @ np.linalg.inv(legendre.legvander(_NODES, 15))).T
-_OUTWARD = 4.0 ** np.arange(250)
+_OUTWARD = 4.0 ** np.arange(248)
 _LOG_RANGE = 8  # how far the log-density may vary over one panel
 _MOST_NODES = 6_000_000
 
@@ -32,6 +32,8 @@ class Observation:
         Points at which either formula may have a kink, a jump or a narrow peak.
     spikes
         Values of the variable that carry mass of their own, with the logs of those masses.
+    noise
+        The absolute error of the two functions, if it is more than rounding.
     """
 
     log_density: Function | None
@@ -41,6 +43,7 @@ class Observation:
     lattice: bool = False
     landmarks: tuple[float, ...] = ()
     spikes: tuple[tuple[float, float], ...] = ()
+    noise: float = 0.0
 
     def at(self, x: Array) -> tuple[Array, Array]:
         """The log-density and the function."""
@@ -187,23 +190,29 @@ def _grid(observation: Observation, floor: float) -> Array:
     lower, upper = observation.lower, observation.upper
     marks = np.array([lower, upper, *observation.landmarks, 0.0])
     marks = marks[np.isfinite(marks)].clip(lower, upper)
-    for _ in range(2):
-        outward = np.concatenate([marks.min() - _OUTWARD, marks.max() + _OUTWARD, [marks.min(), marks.max()]])
-        grid = np.unique(np.concatenate([marks, outward]).clip(lower, upper))
-        grid = np.unique(grid.round()) if observation.lattice else grid
-        panels = np.column_stack([grid[:-1], grid[1:]])
-        x = np.unique(_cut(panels, np.full(len(panels), 2)).mean(axis=1))
-        x = np.unique(np.append(grid, x.round())) if observation.lattice else x
-        log_f = np.nan_to_num(observation.log_f(x), nan=-np.inf, neginf=-np.inf)
-        peaks = _peaks(observation.log_f, x, log_f, 1e-3, observation.lattice)
-        marks = np.unique(np.append(marks, peaks))
-        if not len(peaks):
-            break
-    held = np.append(marks, x[log_f + np.log1p(np.abs(x)) > np.log(floor) - 5])
-    first, last = np.searchsorted(grid, [held.min(), held.max()])
-    return np.unique(
-        np.append(grid[max(first - 2, 0) : last + 2], marks.round() if observation.lattice else marks)
-    )
+    outward = [
+        _outward(observation, start, side, floor) for start, side in ((marks.min(), -1), (marks.max(), 1))
+    ]
+    grid = np.unique(np.concatenate([marks, *outward]))
+    x = _cut(np.column_stack([grid[:-1], grid[1:]]), np.full(len(grid) - 1, 4)).mean(axis=1)
+    if observation.lattice:
+        grid, x = np.unique(grid.round()), np.union1d(grid.round(), x.round())
+    log_f = np.nan_to_num(observation.log_f(x), nan=-np.inf, neginf=-np.inf)
+    return np.union1d(grid, _peaks(observation.log_f, x, log_f, 1e-3, observation.lattice))
+
+
+def _outward(observation: Observation, start: float, side: int, floor: float) -> Array:
+    """Points ever further to one side, until the density has fallen away or the support ends."""
+    end = observation.upper if side > 0 else observation.lower
+    points = np.empty(0)
+    for offsets in np.split(_OUTWARD * max(1, abs(start) * 2.0**-40), 62) if np.isinf(end) else ():
+        x = (start + side * offsets).round() if observation.lattice else start + side * offsets
+        log_f = observation.log_f(x)
+        gone = ~(log_f[1:] + np.log(offsets[1:]) > np.log(floor) - 5) & ~(log_f[1:] > log_f[:-1])
+        if gone.any():
+            return np.append(points, x[: gone.argmax() + 2])
+        points = np.append(points, x)
+    return points
 
 
 def _peaks(function: Function, x: Array, y: Array, noise: float | Array, lattice: bool = False) -> Array:
@@ -250,8 +259,8 @@ def _resolve(observation: Observation, floor: float) -> tuple[Array, NDArray[np.
         heavy = log_f.max(axis=1) + np.log(widths) > np.log(floor)
         pending, log_f, g = pending[heavy], log_f[heavy], observation.g(x[heavy])
         graininess = np.spacing(np.abs(pending).max(axis=1)) / widths[heavy]
-        smooth = _smooth(log_f, graininess, 1e-9) & (np.ptp(log_f, axis=1) < _LOG_RANGE)
-        smooth &= _smooth(g, graininess, 0) | (g == g[:, :1]).all(axis=1)
+        smooth = _smooth(log_f, graininess, 1e-9 + observation.noise) & (np.ptp(log_f, axis=1) < _LOG_RANGE)
+        smooth &= _smooth(g, graininess, observation.noise) | (g == g[:, :1]).all(axis=1)
         final = smooth | (graininess > 1 / 256) | (widths[heavy] < 1e-290)
         done.append(pending[final])
         rough.append(~smooth[final])

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskit.decide.atoms import Array, Atoms
 from bayeskit.decide.terms import Term
-from bayeskit.errors import ConvergenceError
+from bayeskit.errors import ConvergenceError, DataError
 
 TIE = 1e-10  # a sum this near a boundary, relative to the boundary, has reached it
 _MOST_WORK = 60_000_000
@@ -26,6 +26,8 @@ class Passage(NamedTuple):
 
 def passage(step: Term, lower: float, upper: float) -> Passage:
     """Follow a walk from zero with ``E[exp(step)] <= 1``, for which leaving at the top is the rare event."""
+    if not step.size and not any(step.infinite):
+        raise DataError("the two hypotheses are the same at these values, so the test never ends.")
     visits, up = _atomic_walk(step, lower * (1 - TIE), upper * (1 - TIE))
     exact = np.array([up, np.exp(visits.log_masses).sum()])
     if not len(step.panels):

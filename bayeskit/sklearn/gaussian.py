@@ -134,7 +134,7 @@ class GaussianBayes(ClassifierMixin, BaseEstimator):
         if len(self.features_) < rows.shape[1]:
             assert_all_finite(rows, input_name="X")
             rows = rows[:, self.features_]
-        result = self._discriminants.map(rows, log=log)
+        result = self._discriminants.posterior(rows, log=log)
         # Any bad input spoils its whole row, and the result is much shorter to search than the input.
         spoiled = np.isnan(result[:, 0])
         if spoiled.any():

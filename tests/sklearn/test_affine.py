@@ -37,7 +37,7 @@ def test_the_score_is_the_logit_or_half_of_it(loss, share):
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_units_and_repeated_features_change_nothing(loss):
-    moved = np.column_stack([X + [0, 1e4, 0, 0], X[:, 0] - X[:, 3]]) * [1e-12, 1e12, 1, 1e5, 3]
+    moved = np.column_stack([X + np.array([0, 1e4, 0, 0]), X[:, 0] - X[:, 3]]) * [1e-12, 1e12, 1, 1e5, 3]
     expected = AffineClassifier(loss).fit(X, Y).decision_function(X)
     assert AffineClassifier(loss).fit(moved, Y).decision_function(moved) == pytest.approx(expected, abs=1e-7)
 

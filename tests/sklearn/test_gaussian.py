@@ -52,7 +52,7 @@ def test_it_agrees_with_naive_bayes_and_quadratic_discriminants():
 
 @pytest.mark.parametrize("covariance", KINDS)
 def test_units_and_origins_change_nothing(covariance):
-    moved = (X + [0, 1e6, 0, -1e5]) * [1e-100, 1e12, 1, 1e-9]
+    moved = (X + np.array([0, 1e6, 0, -1e5])) * [1e-100, 1e12, 1, 1e-9]
     expected = GaussianBayes(covariance).fit(X, Y).predict_proba(X)
     assert GaussianBayes(covariance).fit(moved, Y).predict_proba(moved) == pytest.approx(expected, abs=1e-7)
 

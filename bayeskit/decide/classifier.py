@@ -1,0 +1,288 @@
+"""The Bayes classifier of declared classes."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayeskit.decide.alternatives import Alternatives
+from bayeskit.decide.atoms import Array
+from bayeskit.decide.costs import Costs, Stakes, position
+from bayeskit.decide.observations import require
+from bayeskit.decide.performance import confusion, mean_cost
+from bayeskit.decide.regions import Line, Region
+from bayeskit.decide.scoring import Scoring
+from bayeskit.decide.vectors import moments
+from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.simulate import simulate
+from bayeskit.evaluate.values import Values, as_number
+from bayeskit.notation.declaration import name_of
+from bayeskit.options import current, options
+from bayeskit.render import Worked
+from bayeskit.symbolic.steps import Step
+
+if TYPE_CHECKING:
+    from bayeskit.decide.derived_classifier import DerivedClassifier
+
+
+class Simulated(NamedTuple):
+    """A Monte Carlo estimate."""
+
+    value: float
+    standard_error: float
+
+
+class BayesClassifier(Worked):
+    """Decide for the class with the least expected cost. A tie goes to the class listed first.
+
+    Keywords are the data and the classes' own symbols, and broadcast. Where a result has a number for each
+    class, the classes lie on its last axis, as listed.
+
+    Parameters
+    ----------
+    classes : mapping
+        The model of the observations for each label.
+    priors : mapping or sequence, optional
+        Numbers, or formulas such as ``"1 - p"``. By default they are equal.
+    costs : Costs, optional
+        By default every error costs 1, so that the most probable class is chosen.
+
+    Examples
+    --------
+    >>> pets = BayesClassifier({"cat": "y ~ Normal(1, 1)", "dog": "y ~ Normal(-1, 1)"})
+    >>> pets.probabilities(y=0.3).round(4), pets.decide(y=0.3), round(pets.error_probability(), 6)
+    (array([0.6457, 0.3543]), 'cat', 0.158655)
+    """
+
+    title = "Classes"
+
+    def __init__(
+        self, classes: Mapping[Hashable, Any], priors: Any = None, costs: Costs | None = None
+    ) -> None:
+        if not isinstance(classes, Mapping) or len(classes) < 2:
+            raise ModelError(
+                'a classifier needs two classes or more, as in {"cat": "y ~ Normal(1, 1)", ...}.'
+            )
+        self._scoring = Scoring(Alternatives.of(classes), Stakes.of(priors, costs, tuple(classes)))
+        self._settings = current()
+        for name in set(self._scoring.stakes.symbols) & set(self.observed):
+            raise ModelError(f"a prior or a cost cannot depend on the observation {name}.")
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        """The labels, as listed."""
+        return self._scoring.stakes.labels
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """Every name that takes a value."""
+        return tuple(sorted({*self._scoring.alternatives.symbols, *self._scoring.stakes.symbols}))
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        """The names of the data."""
+        return self._scoring.alternatives.observed
+
+    @property
+    def dimension(self) -> Any:
+        """The length of an observed vector (a symbol, if it is not stated), or None for a scalar."""
+        symbol = self._scoring.alternatives.declarations[0].observed[0].symbol
+        return (
+            None if not symbol.is_Matrix else int(symbol.rows) if str(symbol.rows).isdigit() else symbol.rows
+        )
+
+    def log_probabilities(self, /, **values: Any) -> Array:
+        """The logs of the posterior probabilities."""
+        return self._of_data(values, self._scoring.log_probabilities, by_class=True)
+
+    def probabilities(self, /, **values: Any) -> Array:
+        """P(class | data)."""
+        return np.exp(self.log_probabilities(**values))
+
+    def log_odds(self, label: Hashable, /, **values: Any) -> Any:
+        """The log odds of one class against all the others: its logit."""
+        from scipy.special import logsumexp
+
+        logs, own = self.log_probabilities(**values), position(label, self.classes)
+        return as_number(logs[..., own] - logsumexp(np.delete(logs, own, axis=-1), axis=-1))
+
+    def odds(self, label: Hashable, /, **values: Any) -> Any:
+        """The odds of one class against all the others."""
+        with np.errstate(over="ignore"):
+            return as_number(np.exp(self.log_odds(label, **values)))
+
+    def discriminants(self, /, **values: Any) -> Array:
+        """Log prior plus log-density, for each class."""
+        alternatives = self._scoring.alternatives
+
+        def each(bound: Values) -> Array:
+            priors = self._scoring.log_priors(bound)
+            return np.array([prior + alternatives.log_evidence(k, bound) for k, prior in enumerate(priors)])
+
+        return self._of_data(values, each, by_class=True)
+
+    def log_evidence(self, /, **values: Any) -> Any:
+        """The log-density of the data, whatever their class."""
+        from scipy.special import logsumexp
+
+        return as_number(logsumexp(self.discriminants(**values), axis=-1))
+
+    def evidence(self, /, **values: Any) -> Any:
+        """The density of the data, whatever their class."""
+        return as_number(np.exp(self.log_evidence(**values)))
+
+    def expected_costs(self, /, **values: Any) -> Array:
+        """The expected cost of each decision, given the data."""
+        scoring = self._scoring
+        return self._of_data(
+            values, lambda v: scoring.expected(scoring.stakes.numbers(v)[1], v), by_class=True
+        )
+
+    def decide_index(self, /, **values: Any) -> Any:
+        """The position of the decided class in :attr:`classes`."""
+        choice = self._of_data(values, self._scoring.choice)
+        if np.isnan(choice).any():
+            raise DataError("some rows of the data are bad, and a decision cannot be NaN. Use probabilities.")
+        return choice.astype(np.intp) if np.ndim(choice) else int(choice)
+
+    def decide(self, /, **values: Any) -> Any:
+        """The decided label, or an array of them."""
+        choice = self.decide_index(**values)
+        return self._labels[choice] if np.ndim(choice) else self.classes[choice]
+
+    def error_given(self, /, **values: Any) -> Any:
+        """The probability that the decision for these data is wrong."""
+        choice = np.expand_dims(self._of_data(values, self._scoring.choice), -1)
+        return as_number(
+            (self.probabilities(**values) * (np.arange(len(self.classes)) != choice)).sum(axis=-1)
+        )
+
+    def confusion(self, /, **values: Any) -> Array:
+        """P(decision | class), with a row for each true class."""
+        return self._of_design(values, lambda row: confusion(self._scoring, row))
+
+    def error_probability(self, /, **values: Any) -> Any:
+        """The probability of a wrong decision. With the default costs it is the Bayes error."""
+        return self._of_design(values, lambda row: mean_cost(self._scoring, row, errors=True))
+
+    def risk(self, /, **values: Any) -> Any:
+        """The expected cost."""
+        return self._of_design(values, lambda row: mean_cost(self._scoring, row))
+
+    def error_bound(self) -> float:
+        """``(R - 1)/R``, which the Bayes error of R classes never exceeds."""
+        return 1 - 1 / len(self.classes)
+
+    def nearest_neighbor_bound(self, /, **values: Any) -> Any:
+        """``P (2 - R P/(R - 1))``, for the Bayes error P: the most that the nearest-neighbour rule errs in the limit."""
+        stakes = self._scoring.stakes
+        plain = Scoring(self._scoring.alternatives, Stakes.of(stakes.priors, None, stakes.labels))
+
+        error = self._of_design(values, lambda row: mean_cost(plain, row))
+        return error * (2 - error / self.error_bound())
+
+    def regions(self, /, **values: Any) -> list[Region]:
+        """Where each class is decided, from left to right, on the observation or its sufficient statistic."""
+        with options(**vars(self._settings)):
+            return self._line(self._single(values)).regions()
+
+    def extent(self, /, **values: Any) -> tuple[Any, Any]:
+        """The corners of a box that holds nearly all of each class, for drawing."""
+        bound = self._single(values)
+        if self.dimension is None:
+            return self._line(bound).extent(0.002)
+        laws = [moments(each, bound) for each in self._scoring.alternatives.declarations]
+        ends = np.array([mean + side * 3.2 * np.sqrt(np.diag(cov)) for mean, cov in laws for side in (-1, 1)])
+        return ends.min(axis=0), ends.max(axis=0)
+
+    def sample(self, size: int, rng: Any = None, /, **values: Any) -> tuple[Any, dict[str, Array]]:
+        """Labels drawn from the priors, and data by name drawn from their classes."""
+        alternatives, bound, rng = (
+            self._scoring.alternatives,
+            self._single(values),
+            np.random.default_rng(rng),
+        )
+        if not isinstance(size, int | np.integer) or size < 0:
+            raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 0.")
+        members = rng.choice(len(self.classes), size, p=self._scoring.stakes.numbers(bound)[0])
+        parameters, draws = alternatives.parameters(bound), []
+        for k, joint in enumerate(alternatives.joints):
+            own = {
+                name: parameters[name]
+                for name in map(name_of, joint.declaration.symbols)
+                if name in parameters
+            }
+            draws.append(simulate(joint, int((members == k).sum()), rng, own))
+        order = np.argsort(np.argsort(members, kind="stable"))
+        return self._labels[members], {
+            name: np.concatenate([d[name] for d in draws])[order] for name in self.observed
+        }
+
+    def simulated_error(self, size: int, rng: Any = None, /, **values: Any) -> Simulated:
+        """The probability of error as the mean of :meth:`error_given` over drawn data, with its standard error."""
+        errors = self.error_given(**values | self.sample(size, rng, **values)[1])
+        if size < 2:
+            raise DataError("a standard error needs two draws or more.")
+        return Simulated(float(errors.mean()), float(errors.std(ddof=1) / size**0.5))
+
+    def derive(self, /, **fixed: Any) -> "DerivedClassifier":
+        """The classifier as formulas. Keywords fix parameters exactly."""
+        from bayeskit.decide.derived_classifier import DerivedClassifier
+
+        with options(**vars(self._settings)):
+            return DerivedClassifier(self._scoring.fixed(fixed))
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The statement of the classes."""
+        from bayeskit.decide.derived_classifier import classes_step
+
+        return (classes_step(self._scoring),)
+
+    def __repr__(self) -> str:
+        alternatives = self._scoring.alternatives
+        classes = {
+            k: "; ".join(str(d).splitlines())
+            for k, d in zip(self.classes, alternatives.declarations, strict=True)
+        }
+        return f"BayesClassifier({classes}, priors={list(self._scoring.stakes.priors)})"
+
+    @property
+    def _labels(self) -> Any:
+        alike = len(set(map(type, self.classes))) == 1 and np.isscalar(self.classes[0])
+        return np.array(self.classes) if alike else np.fromiter(self.classes, object)
+
+    def _of_data(
+        self, keywords: dict[str, Any], compute: Callable[[Values], Any], by_class: bool = False
+    ) -> Any:
+        with options(**vars(self._settings)):
+            values = self._scoring.bind(keywords)
+            result = compute(values)
+            return self._scoring.alternatives.finished(
+                np.moveaxis(result, 0, -1) if by_class else result, values
+            )
+
+    def _design_values(self, keywords: dict[str, Any]) -> Values:
+        alternatives, stakes = self._scoring.alternatives, self._scoring.stakes
+        values = alternatives.design_values(keywords, stakes.symbols)
+        own = (x for k in range(1, len(self.classes)) for x in alternatives.pair(0, k).all_parameters)
+        require("this", values, *own, *stakes.formulas)
+        return values
+
+    def _single(self, keywords: dict[str, Any]) -> Values:
+        values = self._design_values(keywords)
+        if values.shape:
+            raise DataError("this takes one value for each symbol, and not an array.")
+        return values
+
+    def _of_design(self, keywords: dict[str, Any], compute: Callable[[Values], Any]) -> Any:
+        with options(**vars(self._settings)):
+            return self._scoring.alternatives.for_each(compute, self._design_values(keywords))
+
+    def _line(self, values: Values) -> Line:
+        if (line := Line.of(self._scoring, values)) is None:
+            raise ModelError(
+                "regions are intervals only for one scalar observation, or a sample with one sufficient statistic. "
+                "Use derive().boundary(), or decide on a grid."
+            )
+        return line

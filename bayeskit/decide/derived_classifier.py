@@ -1,0 +1,436 @@
+"""A Bayes classifier as formulas."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import combinations
+from typing import Any
+
+import mpmath
+import numpy as np
+from sympy import Add, Basic, Dummy, Eq, Expr, Ne, Piecewise, S, Symbol, exp, expand, log, sqrt
+
+from bayeskit.decide import checks, closed_forms
+from bayeskit.decide.costs import Stakes, position
+from bayeskit.decide.derived_test import bayes_level, unknown_form
+from bayeskit.decide.formulas import formula, in_components
+from bayeskit.decide.observations import evaluate
+from bayeskit.decide.pairs import Pair
+from bayeskit.decide.performance import mean_cost
+from bayeskit.decide.ratio_steps import conditions_of, declared, ratio_steps
+from bayeskit.decide.scoring import Scoring
+from bayeskit.derive.narrative import data_of
+from bayeskit.errors import ConvergenceError, ModelError
+from bayeskit.evaluate.values import Values
+from bayeskit.formula import Formula, verdict_step
+from bayeskit.losses import require_loss
+from bayeskit.notation.declaration import leaves, name_of, plain
+from bayeskit.options import Options, current
+from bayeskit.render import Worked
+from bayeskit.symbolic import steps
+from bayeskit.symbolic.functions import logistic
+from bayeskit.symbolic.parse import by_name
+from bayeskit.symbolic.solving import coefficients, isolate
+from bayeskit.symbolic.steps import Step, chain, step
+from bayeskit.symbolic.tidy import tidy
+from bayeskit.verify.numeric import Reference
+from bayeskit.verify.verdict import weakest
+
+
+def _tag(label: Hashable) -> Expr:
+    return steps.label(str(label))
+
+
+def classes_step(scoring: Scoring) -> Step:
+    """The statement of the problem."""
+    alternatives, stakes = scoring.alternatives, scoring.stakes
+    lines = [
+        line
+        for k, each in zip(stakes.labels, alternatives.declarations, strict=True)
+        for line in declared(_tag(k), each)
+    ]
+    lines += [
+        chain(steps.probability(_tag(k)), "=", prior)
+        for k, prior in zip(stakes.labels, stakes.priors, strict=True)
+    ]
+    conditions = conditions_of(alternatives.declarations)
+    return step("model", "The classes and their priors are", *lines, conditions=conditions, blankable=False)
+
+
+@dataclass(frozen=True, repr=False)
+class DerivedClassifier(Worked):
+    """The formulas of a classifier. Where a method takes two labels, they may be left out for two classes.
+
+    The components of a vector ``y`` with a listed mean and covariance are called ``y_1``, ``y_2`` and so on.
+
+    Examples
+    --------
+    >>> from bayeskit.decide import BayesClassifier
+    >>> derived = BayesClassifier({1: "y ~ Normal(1, 1)", -1: "y ~ Normal(-1, 1)"}).derive()
+    >>> derived.boundary(), derived.probability(1), derived.error_probability()
+    (2*y, logistic(2*y), Q(1))
+    """
+
+    _scoring: Scoring
+    _settings: Options = field(default_factory=current, compare=False)
+
+    title = "Bayes classifier"
+
+    def log_odds(self, first: Hashable = None, second: Hashable = None, /) -> Formula:
+        """The posterior log odds of one class against another. For two classes it is the logit."""
+        j, k = self._positions(first, second)
+        expr, priors = self._odds(j, k), self._stakes.priors
+        check = partial(_shifted, self._check(j, k), log(priors[j] / priors[k]))
+        return self._formula("log odds", expr, (*self._opening(j, k), self._odds_step(j, k)), check)
+
+    def probability(self, label: Hashable, /) -> Formula:
+        """P(class | data)."""
+        j = position(label, self._stakes.labels)
+        others = [k for k in range(len(self._stakes.labels)) if k != j]
+        odds = [self._odds(j, k) for k in others]
+        expr = logistic(odds[0]) if len(odds) == 1 else 1 / (1 + Add(*(exp(-each) for each in odds)))
+        data, tag = self._data, _tag(label)
+        bayes = steps.ratio(
+            steps.product(steps.probability(tag), steps.density(data, tag)), steps.density(data)
+        )
+        last = step(
+            "posterior", "By Bayes' rule,", chain(steps.probability(tag, data), "=", bayes, "=", expr)
+        )
+        before = (each for k in others for each in (*self._opening(j, k), self._odds_step(j, k)))
+        parts = [self.log_odds(label, self._stakes.labels[k]).reference for k in others]
+        return self._formula(
+            "probability", expr, (*dict.fromkeys(before), last), partial(_probability, parts)
+        )
+
+    def boundary(self, first: Hashable = None, second: Hashable = None, /) -> Formula:
+        """The function of the data that is zero on the boundary, and positive where the first class is cheaper.
+
+        For Gaussian classes it is a polynomial: linear if their covariances are equal, and otherwise quadratic.
+        """
+        j, k = self._positions(first, second)
+        costs, priors = self._stakes.costs, self._stakes.priors
+        if any(costs[t, j] != costs[t, k] for t in range(len(priors)) if t not in (j, k)):
+            raise ModelError("these costs let a third class move the boundary. Use regions or decide.")
+        offset = log(priors[j] * (costs[j, k] - costs[j, j]) / (priors[k] * (costs[k, j] - costs[k, k])))
+        if offset.has(S.ComplexInfinity, S.NaN, S.ImaginaryUnit):
+            raise ModelError(
+                "a boundary needs priors above zero, and errors that cost more than right decisions."
+            )
+        expr = self._collected(self._ratio(j, k) + offset)
+        sentence = "Deciding for {first} is better than for {second} where"
+        last = step(
+            "boundary",
+            sentence,
+            chain(expr, ">", 0),
+            first=_tag(self._stakes.labels[j]),
+            second=_tag(self._stakes.labels[k]),
+        )
+        derivation = (*self._opening(j, k), self._odds_step(j, k), last)
+        return self._formula("boundary", expr, derivation, partial(_shifted, self._check(j, k), offset))
+
+    def thresholds(
+        self, name: str | None = None, first: Hashable = None, second: Hashable = None, /
+    ) -> tuple[Formula, ...]:
+        """The boundary solved for the observation, a statistic or a named component: one root, or two."""
+        boundary = self.boundary(first, second)
+        held = {name_of(x): x for x in self._held(boundary.expr)}
+        if name not in held and (name is not None or len(held) != 1):
+            raise ModelError(f"name the variable to solve for: one of {', '.join(sorted(held))}.")
+        x = held[name or next(iter(held))]
+        roots, conditions = _roots(boundary.expr, x)
+        if not roots:
+            raise ModelError(f"the boundary cannot be solved for {x}. Use boundary() or regions().")
+        last = step("boundary", "The boundary lies at", *(chain(x, "=", root) for root in roots))
+        checked = (partial(_on_boundary, boundary.expr, x.name, root) for root in roots)
+        return tuple(
+            self._formula("threshold", root, (*boundary.derivation, last), check, conditions)
+            for root, check in zip(roots, checked, strict=True)
+        )
+
+    def error_probability(self) -> Formula:
+        """The probability of a wrong decision."""
+        stakes, alternatives = self._stakes, self._scoring.alternatives
+        expr, conditions, before = None, (), self.boundary(*stakes.labels[:2]).derivation[:1]
+        wrong = 1 - np.eye(len(stakes.labels), dtype=int)
+        check = partial(mean_cost, self._scoring, errors=True)
+        if len(stakes.labels) == 2:
+            pair, before = alternatives.pair(0, 1), self.boundary().derivation
+            level, _, conditions = bayes_level(pair, stakes)
+            expr = None if level is None else closed_forms.mean_cost(pair, level, stakes.priors, wrong, False)
+            expr, conditions = (expr, conditions) if expr is not None else self._between_roots(pair)
+            check = check if expr is None else partial(checks.risk, pair, stakes, wrong, 0.0)
+        if expr is None:
+            own = (x for k in range(1, len(stakes.labels)) for x in alternatives.pair(0, k).all_parameters)
+            expr = unknown_form("error", *own, *stakes.formulas)
+        terms = (
+            steps.product(steps.probability(_tag(k)), steps.probability(steps.label("error"), _tag(k)))
+            for k in stakes.labels
+        )
+        items = (
+            steps.probability(steps.label("error")),
+            "=",
+            steps.total(*terms),
+            *(() if expr.has(steps.Form) else ("=", expr)),
+        )
+        last = step("error", "The probability of error is", chain(*items))
+        return self._formula("probability of error", expr, (*before, last), check, conditions)
+
+    def score(self, loss: Any, label: Hashable = None, /) -> Formula:
+        """The score with the least expected loss, when one of two classes is coded as +1 and the other as -1.
+
+        The class coded as +1 is by default the one labelled 1, or else the first.
+        """
+        labels, loss = self._stakes.labels, require_loss(loss)
+        label = label if label is not None else 1 if 1 in labels else labels[0]
+        j, k = self._positions(label, None)
+        d, odds = Symbol("d", real=True), Dummy(positive=True)
+        chances = [steps.probability(_tag(labels[each]), self._data) for each in (j, k)]
+        costs = [loss.expr(S(code), d) for code in (1, -1)]
+        best = _stationary(odds * costs[0] + costs[1], d) if loss.convex and not loss.free_symbols else None
+        if best is None:
+            raise ModelError(
+                f"the best score under {loss} has no formula here. Use LogisticLoss, ExponentialLoss or Squared."
+            )
+        logit = self.log_odds(labels[j], labels[k])
+        expr = best.xreplace({log(odds): logit.expr, odds: exp(logit.expr)})
+        expected = steps.total(*(steps.product(p, cost) for p, cost in zip(chances, costs, strict=True)))
+        slope = steps.total(
+            *(steps.product(p, tidy(cost.diff(d))) for p, cost in zip(chances, costs, strict=True))
+        )
+        added = [*(_divergence_step(chances, costs, d),) * (loss.name == "LogisticLoss")]
+        added.append(
+            step(
+                "loss",
+                "With {tag} coded as +1, the expected loss of a score {d} is",
+                chain(steps.applied("R", d), "=", expected),
+                tag=_tag(label),
+                d=d,
+            )
+        )
+        lines = (
+            chain(slope, "=", 0),
+            chain(steps.hat(d), "=", best.xreplace({odds: steps.ratio(*chances)}), "=", expr),
+        )
+        added.append(step("estimator", "It is convex, so it is least where its slope is zero:", *lines))
+        return self._formula(
+            "score", expr, (*logit.derivation, *added), partial(_best_score, logit.reference, costs, d)
+        )
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """From the classes to the boundaries and the error, as far as there are formulas."""
+        labels = self._stakes.labels
+        results = [self.probability(labels[0])]
+        for pair in combinations(labels, 2):
+            try:
+                results.append(self.boundary(*pair))
+                results += self.thresholds(None, *pair)
+            except ModelError:
+                continue
+        with suppress(ModelError):
+            results.append(self.error_probability())
+        verdicts = [each.verify() for each in results if not each.expr.has(steps.Form)] or [
+            results[0].verify()
+        ]
+        return (
+            *dict.fromkeys(each for result in results for each in result.derivation),
+            verdict_step(weakest(*verdicts)),
+        )
+
+    def __repr__(self) -> str:
+        label = self._stakes.labels[0]
+        return f"the classifier with P({label} | data) = {self.probability(label)}"
+
+    @cached_property
+    def _stakes(self) -> Stakes:
+        names = {name: x for joint in self._scoring.alternatives.joints for name, x in joint.names.items()}
+        return self._scoring.stakes.mapped(lambda each: by_name(each, names))
+
+    @property
+    def _data(self) -> tuple[Expr, ...]:
+        return data_of(self._scoring.alternatives.joints[0])
+
+    def _positions(self, first: Hashable, second: Hashable) -> tuple[int, int]:
+        labels = self._stakes.labels
+        if len(labels) > 2 and (first is None or second is None):
+            raise ModelError(f"this compares two classes. Name two of {', '.join(map(repr, labels))}.")
+        j = 0 if first is None else position(first, labels)
+        k = 1 - j if second is None else position(second, labels)
+        if j == k:
+            raise ModelError("name two different classes.")
+        return j, k
+
+    def _ratio(self, j: int, k: int) -> Expr:
+        pair = self._scoring.alternatives.pair(k, j)
+        return unknown_form("log ratio", *pair.needs) if pair.expr is None else pair.expr
+
+    def _odds(self, j: int, k: int) -> Expr:
+        priors = self._stakes.priors
+        if 0 in (priors[j], priors[k]):
+            raise ModelError("a class whose prior is zero has no odds. Leave it out.")
+        return self._ratio(j, k) + log(priors[j] / priors[k])
+
+    def _check(self, j: int, k: int) -> Any:
+        return partial(checks.log_ratio, in_components(self._scoring.alternatives), k, j)
+
+    def _held(self, expr: Expr) -> list[Symbol]:
+        """The data and the statistics in an expression."""
+        joints = in_components(self._scoring.alternatives).bound
+        data = {name_of(x) for v in joints[0].declaration.observed for x in leaves(v.symbol)}
+        data |= {s.name for s in joints[0].statistics}
+        return sorted((x for x in expr.free_symbols if x.is_Symbol and x.name in data), key=str)
+
+    def _collected(self, expr: Expr) -> Expr:
+        held = self._held(expr)
+        if not held or not expr.is_polynomial(*held):
+            return expr
+        return Add(
+            *(
+                tidy(c) * monomial
+                for monomial, c in expand(expr, log=False).as_coefficients_dict(*held).items()
+            )
+        )
+
+    def _opening(self, j: int, k: int) -> tuple[Step, ...]:
+        pair, labels = self._scoring.alternatives.pair(k, j), self._stakes.labels
+        ratio = ratio_steps(pair, pair.expr, (_tag(labels[k]), _tag(labels[j]))) if len(labels) == 2 else ()
+        return (classes_step(self._scoring), *ratio)
+
+    def _odds_step(self, j: int, k: int) -> Step:
+        both = (steps.probability(_tag(self._stakes.labels[each]), self._data) for each in (j, k))
+        line = chain(log(steps.ratio(*both)), "=", self._odds(j, k))
+        return step(
+            "posterior", "The posterior log odds are the log-likelihood ratio plus the prior log odds:", line
+        )
+
+    def _between_roots(self, pair: Pair) -> tuple[Expr | None, tuple[Basic, ...]]:
+        """The error when one class is decided between the two roots of a quadratic."""
+        (variable, *more), boundary = pair.declarations[0].observed, self.boundary().expr
+        laws, x = [each.observed[0].law for each in pair.declarations], variable.symbol
+        if (
+            more
+            or not x.is_Symbol
+            or any(each.unknowns for each in pair.declarations)
+            or not all(law.name == "Normal" for law in laws)
+        ):
+            return None, ()
+        roots, conditions = _roots(boundary, x)
+        if len(roots) != 2:
+            return None, ()
+        # The first root is the smaller one when the first class wins outside them, and the larger otherwise.
+        (p, q), bends = self._stakes.priors, coefficients(boundary, x)[x**2]
+        between = [law.cdf(roots[1]) - law.cdf(roots[0]) for law in laws]  # type: ignore[attr-defined]
+        rest = pair.facts.refine(Piecewise((q, bends > 0), (p, True)))
+        return rest + p * between[0] - q * between[1], conditions
+
+    def _formula(
+        self, name: str, expr: Expr, derivation: Iterable[Step], number: Any, conditions: Sequence[Basic] = ()
+    ) -> Formula:
+        stakes = self._stakes
+        total = Add(*stakes.priors)
+        needed = [plain(prior) > 0 for prior in stakes.priors if not prior.is_number] + [
+            Eq(plain(total), 1)
+        ] * (not total.is_number)
+        count = range(len(stakes.labels))
+        needed += [
+            plain(gap) > 0
+            for t in count
+            for k in count
+            if not (gap := stakes.costs[t, k] - stakes.costs[t, t]).is_number
+        ]
+        return formula(
+            self._scoring.alternatives,
+            self._settings,
+            name,
+            expr,
+            derivation,
+            number,
+            (*dict.fromkeys([*needed, *conditions]),),
+        )
+
+
+def _roots(expr: Expr, x: Symbol) -> tuple[list[Expr], tuple[Basic, ...]]:
+    parts = coefficients(expr, x)
+    if not parts.keys() <= {S.One, x, x**2}:
+        return [], ()
+    c, b, a = (parts.get(power, S.Zero) for power in (S.One, x, x**2))
+    if a == 0:
+        logs, rest = c.as_independent(log, as_Add=True)[::-1]
+        root = Add(*(tidy(-part / b) for part in (logs, rest)))
+        return [
+            root
+            if root.has(*(root.free_symbols - b.free_symbols)) and b.free_symbols
+            else expand(root, log=False)
+        ], (Ne(plain(b), 0),) * (not b.is_number)
+    gap = tidy(b**2 - 4 * a * c)
+    if gap.is_negative:
+        return [], ()
+    conditions = (Ne(plain(a), 0),) * (not a.is_number) + (plain(gap) > 0,) * (not gap.is_number)
+    return [tidy(-b / (2 * a)) + side * tidy(1 / (2 * a)) * sqrt(gap) for side in (-1, 1)], conditions
+
+
+def _stationary(expected: Expr, d: Symbol) -> Expr | None:
+    growth = Dummy(positive=True)
+    slope = expected.diff(d)
+    if not slope.has(exp):
+        return isolate(slope, d, S.Zero)
+    numerator = slope.xreplace({d: log(growth)}).together().as_numer_denom()[0].factor()
+    (factor, *more) = [
+        each for each in numerator.as_ordered_factors() if not each.is_positive and not each.is_number
+    ]
+    found = None if more else isolate(factor, growth, S.Zero)
+    return None if found is None else log(found).expand()
+
+
+def _divergence_step(chances: Sequence[Expr], costs: Sequence[Expr], d: Symbol) -> Step:
+    """The logistic loss is minus the log of the probability that a score models."""
+    modelled = [tidy(exp(-cost)) for cost in costs]
+    divergence = steps.total(
+        *(steps.product(p, log(steps.ratio(p, g))) for p, g in zip(chances, modelled, strict=True))
+    )
+    entropy = steps.total(*(steps.product(p, log(p)) for p in chances))
+    sentence = (
+        "Let a score {d} model the two probabilities as {modelled}. The Kullback–Leibler divergence from the "
+        "true ones is the expected logistic loss, plus terms that do not depend on {d}:"
+    )
+    line = chain(
+        steps.subscripted(Symbol("D"), steps.label("KL")),
+        "=",
+        divergence,
+        "=",
+        steps.total(steps.applied("R", d), entropy),
+    )
+    return step("loss", sentence, line, d=d, modelled=tuple(modelled))
+
+
+def _shifted(ratio: Any, offset: Expr, values: Values) -> Reference:
+    found = ratio(values)
+    return Reference(found.value + evaluate(offset, values), found.tolerance + 1e-9)
+
+
+def _probability(odds: Sequence[Any], values: Values) -> Reference:
+    found = [each(values) for each in odds]
+    value = 1 / (1 + sum(mpmath.exp(-each.value) for each in found))
+    return Reference(value, 2 * value * sum(each.tolerance for each in found if mpmath.isfinite(each.value)))
+
+
+def _on_boundary(boundary: Expr, name: str, root: Expr, values: Values) -> Reference:
+    """The root, if the boundary's function changes sign there."""
+    value = float(evaluate(root, values))
+    width = 1e-8 * abs(value) + 1e-12
+    below, above = (evaluate(boundary, values.with_({name: value + side})) for side in (-width, width))
+    return Reference(value if below * above <= 0 else np.nan, width)
+
+
+def _best_score(log_odds: Any, costs: Sequence[Expr], d: Symbol, values: Values) -> Reference:
+    from scipy.optimize import minimize_scalar
+
+    logit = float(log_odds(values).value)
+    if abs(logit) > 12:
+        raise ConvergenceError("the expected loss is too flat here to be minimised numerically.")
+    expected = sum(weight * cost for weight, cost in zip((np.exp(logit), 1), costs, strict=True))
+    found = minimize_scalar(
+        lambda score: float(expected.xreplace({d: score})), bounds=(-15, 15), options={"xatol": 1e-9}
+    )
+    return Reference(found.x, 1e-5)

@@ -1,0 +1,93 @@
+"""From declared laws and formulas to the numeric functions that a tabulation needs."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sympy import Add, Basic, Expr, Indexed, Max, Min, Symbol
+from sympy.core.relational import Relational
+
+from bayeskit.decide.atoms import Array
+from bayeskit.decide.terms import Observation
+from bayeskit.errors import DataError
+from bayeskit.notation.declaration import Variable, leaves, name_of
+
+Numbers = Mapping[str, Any]
+
+
+def evaluate(expr: Basic, values: Numbers) -> Any:
+    """The numbers of an expression."""
+    from bayeskit.evaluate.expression import evaluator
+
+    return float(expr) if isinstance(expr, Expr) and expr.is_number else evaluator(expr)(values)
+
+
+def missing(values: Numbers, *expressions: Basic) -> list[str]:
+    """The names in the expressions that have no value."""
+    return sorted({name for name in map(name_of, leaves(*expressions)) if name not in values})
+
+
+def require(purpose: str, values: Numbers, *expressions: Basic) -> None:
+    """Refuse unless every symbol of the expressions has a value."""
+    if names := missing(values, *expressions):
+        raise DataError(f"{purpose} needs a value for {', '.join(names)}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """An expression as a function of one of its symbols."""
+
+    expr: Expr
+    name: str
+    values: Numbers
+
+    def __call__(self, x: Any) -> Any:
+        return evaluate(self.expr, ChainMap({self.name: x}, self.values))  # type: ignore[arg-type]
+
+
+def unindexed(expr: Basic) -> Basic:
+    """The formula for one observation, with ``x`` for ``x[i]``."""
+    return expr.xreplace({x: Symbol(name_of(x), **x.assumptions0) for x in expr.atoms(Indexed)})
+
+
+def landmarks(x: Symbol, values: Numbers, *expressions: Basic) -> tuple[float, ...]:
+    """The zeros of every part of the expressions that is linear in ``x``."""
+    parts = {part for expr in expressions for part in expr.atoms(Add)}
+    for expr in expressions:
+        parts |= {relation.lhs - relation.rhs for relation in expr.atoms(Relational)}
+        parts |= {a - b for bound in expr.atoms(Min, Max) for a in bound.args for b in bound.args}
+    lines = ((part, part.diff(x)) for part in parts if part.has(x) and part.is_polynomial(x))
+    zeros = (-part.xreplace({x: 0}) / slope for part, slope in lines if slope != 0 and not slope.has(x))
+    found = np.array([evaluate(zero, values) for zero in set(zeros) if not missing(values, zero)])
+    return tuple(np.unique(found[np.isfinite(found)]).tolist())
+
+
+def observation(law: Any, x: Symbol, function: Expr, values: Numbers) -> Observation:
+    """A scalar law and a function of its variable, at the values of their other symbols."""
+    measure = law.measure(x)
+    return Observation(
+        Curve(measure.log_density, x.name, values) if measure.has_density else None,
+        Curve(function, x.name, values),
+        float(evaluate(measure.lower, values)),
+        float(evaluate(measure.upper, values)),
+        measure.lattice,
+        landmarks(x, values, measure.log_density, function),
+        tuple((float(evaluate(at, values)), float(evaluate(mass, values))) for at, mass in measure.atoms),
+    )
+
+
+def observations(variable: Variable, term: Expr, values: Numbers) -> Iterator[tuple[Observation, int]]:
+    """Each distinct observation of a variable with its term, and how many of them there are."""
+    x, law = unindexed(variable.symbol), variable.law.map(unindexed).bind(unindexed(variable.symbol))
+    count = int(evaluate(variable.range.size, values)) if variable.range else 1
+    held = leaves(term) | variable.inputs
+    covariates = sorted({name_of(each) for each in held if isinstance(each, Indexed)} - {variable.name})
+    settings: list[tuple[Array, int]] = [(np.empty(0), count)]
+    if covariates:
+        table = np.column_stack([values[name] for name in covariates]).astype(float)
+        settings = list(zip(*np.unique(table, axis=0, return_counts=True), strict=True))
+    for row, copies in settings:
+        own = ChainMap(dict(zip(covariates, row.tolist(), strict=True)), values)  # type: ignore[arg-type]
+        yield observation(law, x, unindexed(term), own), int(copies)

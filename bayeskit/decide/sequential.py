@@ -1,0 +1,152 @@
+"""Wald's sequential probability ratio test."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeskit.decide.alternatives import Alternatives
+from bayeskit.decide.observations import require
+from bayeskit.decide.pairs import VALUE
+from bayeskit.decide.walk import TIE, Passage, passage
+from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.keywords import as_numbers
+from bayeskit.evaluate.values import Values
+from bayeskit.options import Options, current, options
+
+
+class Outcome(NamedTuple):
+    """How a sequential test ended. The decision is True for H1, and None if the stream ran out first."""
+
+    decision: bool | None
+    length: int
+    log_ratio: float
+
+
+class Lines(NamedTuple):
+    """After n observations, stop when the statistic's running total reaches ``slope * n`` plus either."""
+
+    slope: float
+    accept: float
+    reject: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SequentialTest:
+    """Take observations until the log ratio falls to ``lower`` (H0) or rises to ``upper`` (H1).
+
+    The error rates and mean lengths are the true ones, overshoot included, and not Wald's approximations.
+
+    Examples
+    --------
+    >>> from bayeskit.decide import LikelihoodRatioTest
+    >>> test = LikelihoodRatioTest("x[i] ~ Bernoulli(0.01)", "x[i] ~ Bernoulli(0.1)").sequential(0.05, 0.1)
+    >>> test.run([0] * 100)[:2], round(test.size, 4), round(test.mean_length[0], 2)
+    ((False, 24), 0.022, 30.21)
+    """
+
+    lower: float
+    upper: float
+    _alternatives: Alternatives
+    _values: Values
+    _settings: Options = field(default_factory=current)
+
+    @classmethod
+    def of(
+        cls, alternatives: Alternatives, alpha: float, beta: float, keywords: dict[str, Any]
+    ) -> "SequentialTest":
+        """The test with Wald's boundaries."""
+        declarations = alternatives.declarations
+        (variable, *more) = declarations[0].observed
+        if more or any(each.unknowns for each in declarations) or set(alternatives.indexed) - {variable.name}:
+            raise ModelError(
+                "a sequential test needs one observed variable, with no priors and no covariates."
+            )
+        if alpha + beta >= 1:
+            raise DataError(f"alpha + beta is {alpha + beta:g}, but it must be below 1.")
+        count = {variable.range.size.name: 1} if variable.range and variable.range.size.is_Symbol else {}
+        if count.keys() & keywords.keys() or (variable.range and not count):
+            raise DataError(
+                "a sequential test chooses the number of observations itself, so leave that open."
+            )
+        pair = alternatives.pair(0, 1)
+        values = alternatives.bind(keywords | count)
+        require("a sequential test", values, *pair.all_parameters)
+        if values.shape:
+            raise DataError("a sequential test takes one value for each symbol, and not an array.")
+        return cls(
+            float(np.log(beta) - np.log1p(-alpha)),
+            float(np.log1p(-beta) - np.log(alpha)),
+            alternatives,
+            values,
+        )
+
+    def run(self, stream: Iterable[Any], /) -> Outcome:
+        """Read observations one at a time, and none after the one that decides."""
+        total, length = 0.0, 0
+        with options(**vars(self._settings) | {"on_error": "raise"}):
+            for length, item in enumerate(stream, 1):
+                try:
+                    total += self._step(item)
+                except DataError as error:
+                    raise DataError(f"at index {length - 1} of the stream, {error}") from None
+                if not self.lower * (1 - TIE) < total < self.upper * (1 - TIE):
+                    return Outcome(total > 0, length, total)
+        return Outcome(None, length, total)
+
+    @property
+    def size(self) -> float:
+        """P(decide for H1 | H0)."""
+        return self._passages[0].up
+
+    @property
+    def miss(self) -> float:
+        """P(decide for H0 | H1)."""
+        return self._passages[1].up
+
+    @property
+    def power(self) -> float:
+        """P(decide for H1 | H1)."""
+        return 1 - self.miss
+
+    @property
+    def mean_length(self) -> tuple[float, float]:
+        """The mean number of observations under H0 and under H1."""
+        return self._passages[0].length, self._passages[1].length
+
+    @property
+    def lines(self) -> Lines:
+        """The boundaries as parallel lines on a chart of the statistic's running total."""
+        pair = self._alternatives.pair(0, 1)
+        levels = [pair.statistic_at(ratio, self._values) for ratio in (0.0, self.lower, self.upper)]
+        if np.isnan(levels).any() or pair.link.ratio == VALUE:
+            return Lines(0.0, self.lower, self.upper)
+        return Lines(levels[0], levels[1] - levels[0], levels[2] - levels[0])
+
+    def __repr__(self) -> str:
+        return f"go on while {self.lower:.6g} < log ratio < {self.upper:.6g}"
+
+    def _step(self, item: Any) -> float:
+        alternatives = self._alternatives
+        (variable,) = alternatives.declarations[0].observed
+        data = as_numbers(variable.name, item)
+        keywords = alternatives.parameters(self._values) | {variable.name: [data] if variable.range else data}
+        values = alternatives.bind(keywords)
+        if values.shape:
+            raise DataError(f"{item!r:.40} is not one observation of {variable.name}.")
+        return alternatives.finished(alternatives.pair(0, 1).log_ratio(values), values)
+
+    @cached_property
+    def _passages(self) -> tuple[Passage, Passage]:
+        pair = self._alternatives.pair(0, 1).plain
+        with options(**vars(self._settings)):
+            null, other = (pair.law(which, self._values).as_sum().terms for which in (0, 1))
+            if len(null) > 1 or null[0][1] > 1:
+                raise ModelError(
+                    "the true error rates need a scalar observation, or vectors with one covariance."
+                )
+            return passage(null[0][0], self.lower, self.upper), passage(
+                other[0][0].negated(), -self.upper, -self.lower
+            )
