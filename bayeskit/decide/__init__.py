@@ -2,6 +2,6 @@
 
 from bayeskit.decide.classifier import BayesClassifier
 from bayeskit.decide.costs import Costs
-from bayeskit.decide.ratio_test import LikelihoodRatioTest
+from bayeskit.decide.likelihood_ratio import LikelihoodRatioTest
 
 __all__ = ["BayesClassifier", "Costs", "LikelihoodRatioTest"]

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Indexed
+from sympy import Basic, Indexed, S
 
 from bayeskit.decide.composite import CompositePair
 from bayeskit.decide.evidence import log_integral, where_possible
@@ -81,10 +81,8 @@ class Alternatives:
         """The joints as a call sees them: data that only some of them rule out are not an error."""
         shared = set.intersection(*({c.relation for c in joint.conditions} for joint in self.joints))
         count = range(len(self.joints))
-        pairs = [self.pair(0, k) for k in count[1:]]
-        statistics = {
-            s.name: s for each in (*self.joints, *pairs) for s in each.statistics if not s.name[1:].isdigit()
-        }
+        holders: list[Joint | Pair] = [*self.joints, *(self.pair(0, k) for k in count[1:])]
+        statistics = {s.name: s for each in holders for s in each.statistics if not s.name[1:].isdigit()}
         data = {*statistics, *(s.name for joint in self.joints for s in joint.statistics)}
         data |= {name_of(x) for v in self.joints[0].declaration.observed for x in leaves(v.symbol)}
 
@@ -182,10 +180,8 @@ def _require_comparable(
             f"{label} observes {observes[0]}, but {other_label} observes {observes[1]}. They must be alike."
         )
     for a, b in zip(ours, theirs, strict=True):
-        shapes = [
-            getattr(variable.symbol, "shape", ()) if variable.symbol.is_Matrix else () for variable in (a, b)
-        ]
-        if len(shapes[0]) != len(shapes[1]) or (shapes[0] and (shapes[0][0] - shapes[1][0]).is_zero is False):
+        lengths = [S(variable.symbol.rows if variable.symbol.is_Matrix else 0) for variable in (a, b)]
+        if a.symbol.is_Matrix != b.symbol.is_Matrix or (lengths[0] - lengths[1]).is_zero is False:
             raise ModelError(f"{a.name} has one length in {label} and another in {other_label}.")
         if _kind(a) != _kind(b):
             raise ModelError(

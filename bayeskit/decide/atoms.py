@@ -1,13 +1,14 @@
 """Finitely many values with masses, and sums of independent copies of them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeskit.errors import ConvergenceError
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 
 _NEGLIGIBLE = 50  # atoms this many nats below the heaviest are dropped from a sum
 _MOST_PAIRS = 3_000_000

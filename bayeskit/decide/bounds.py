@@ -15,7 +15,7 @@ _SHARE = Symbol("the share", positive=True)
 
 
 def log_moment(pair: Pair, share: float, values: Values, whole: bool) -> float:
-    """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one observation of each variable."""
+    """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one observation."""
     from bayeskit.evaluate.posterior import Posterior
 
     if isinstance(pair, GaussianPair):
@@ -23,10 +23,10 @@ def log_moment(pair: Pair, share: float, values: Values, whole: bool) -> float:
         each = share * c + np.sum((share * b) ** 2 / (2 - 4 * share * a) - np.log1p(-2 * share * a) / 2)
         return float(each * (copies(pair.declarations[0], values) if whole else 1))
     measures = blends(pair, _SHARE) if isinstance(pair, SimplePair) else None
-    if measures is None:
+    if measures is None or not isinstance(pair, SimplePair):
         raise ModelError("these bounds need independent observations, and hypotheses without priors.")
     total = 0.0
-    for (variable, _), measure in zip(pair.variables, measures, strict=True):  # type: ignore[attr-defined]
+    for (variable, _), measure in zip(pair.variables, measures, strict=True):
         # Covariates make a batch, with one integral for each observation.
         each = np.mean(Posterior(measure, {**values.known, _SHARE.name: share}).log_normalizer())
         total += each * (evaluate(variable.range.size, values) if whole and variable.range else 1)

@@ -1,9 +1,11 @@
-"""Second routes to the numbers of derived formulas. None uses a reduced statistic's family or a closed form."""
+"""Second routes to the numbers of derived formulas. None uses a family's tail formulas."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import mpmath
 import numpy as np
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from bayeskit.decide.alternatives import Alternatives
 from bayeskit.decide.composite import CompositePair
@@ -38,8 +40,6 @@ def log_ratio(alternatives: Alternatives, null: int, other: int, values: Values)
 
 def exponential(number: Any, values: Values) -> Reference:
     """The exponential of another check."""
-    import mpmath
-
     found = number(values)
     return Reference(
         value := mpmath.exp(found.value), 2 * found.tolerance * value if mpmath.isfinite(value) else 0
@@ -102,3 +102,41 @@ def risk(pair: Pair, stakes: Stakes, weights: Any, tie: float, values: Values) -
     _, [(cut, _)] = bayes_cuts(pair.plain, [values], [(priors, costs)], tie)
     table = Design(Problem(pair.plain, values), cut).table()
     return float(priors @ (table * (costs if weights is None else weights)).sum(axis=1))
+
+
+def shifted(ratio: Any, offset: Expr, values: Values) -> Reference:
+    """Another check, plus a constant."""
+    found = ratio(values)
+    return Reference(found.value + evaluate(offset, values), found.tolerance + 1e-9)
+
+
+def probability(odds: Sequence[Any], values: Values) -> Reference:
+    """A class's probability, from checks of its log odds against each other class."""
+    found = [each(values) for each in odds]
+    value = 1 / (1 + sum(mpmath.exp(-each.value) for each in found))
+    return Reference(value, 2 * value * sum(each.tolerance for each in found if mpmath.isfinite(each.value)))
+
+
+def on_boundary(boundary: Expr, name: str, root: Expr, values: Values) -> Reference:
+    """The root, if the boundary's function changes sign there."""
+    value = float(evaluate(root, values))
+    width = 1e-8 * abs(value) + 1e-12
+    below, above = (evaluate(boundary, values.with_({name: value + side})) for side in (-width, width))
+    return Reference(value if below * above <= 0 else np.nan, width)
+
+
+def best_score(log_odds: Any, costs: Sequence[Expr], d: Symbol, values: Values) -> Reference:
+    """The score with the least expected loss, by a numeric search."""
+    from scipy.optimize import minimize_scalar
+
+    logit = float(log_odds(values).value)
+    if abs(logit) > 12:
+        raise ConvergenceError("the expected loss is too flat here to be minimised numerically.")
+    expected = np.exp(logit) * costs[0] + costs[1]
+    found = minimize_scalar(
+        lambda score: float(expected.xreplace({d: score})),
+        bounds=(-15, 15),
+        method="bounded",
+        options={"xatol": 1e-9},
+    )
+    return Reference(found.x, 1e-5)

@@ -174,7 +174,10 @@ class BayesClassifier(Worked):
         return 1 - 1 / len(self.classes)
 
     def nearest_neighbor_bound(self, /, **values: Any) -> Any:
-        """``P (2 - R P/(R - 1))``, for the Bayes error P: the most that the nearest-neighbour rule errs in the limit."""
+        """The most that the nearest-neighbour rule errs in the limit: ``P (2 - R P/(R - 1))``.
+
+        Here P is the Bayes error of the R classes.
+        """
         stakes = self._scoring.stakes
         plain = Scoring(self._scoring.alternatives, Stakes.of(stakes.priors, None, stakes.labels))
 
@@ -219,7 +222,7 @@ class BayesClassifier(Worked):
         }
 
     def simulated_error(self, size: int, rng: Any = None, /, **values: Any) -> Simulated:
-        """The probability of error as the mean of :meth:`error_given` over drawn data, with its standard error."""
+        """The mean of :meth:`error_given` over drawn data, with its standard error."""
         errors = self.error_given(**values | self.sample(size, rng, **values)[1])
         if size < 2:
             raise DataError("a standard error needs two draws or more.")
@@ -282,7 +285,7 @@ class BayesClassifier(Worked):
     def _line(self, values: Values) -> Line:
         if (line := Line.of(self._scoring, values)) is None:
             raise ModelError(
-                "regions are intervals only for one scalar observation, or a sample with one sufficient statistic. "
+                "regions need one scalar observation, or a sample with one sufficient statistic. "
                 "Use derive().boundary(), or decide on a grid."
             )
         return line

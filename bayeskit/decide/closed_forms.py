@@ -25,7 +25,7 @@ from sympy import (
 )
 
 from bayeskit.decide.closed import has_tails
-from bayeskit.decide.observations import unindexed
+from bayeskit.decide.observations import law_of, unindexed
 from bayeskit.decide.pairs import Pair, joined_logs
 from bayeskit.decide.simple import SimplePair
 from bayeskit.derive.recognise import normalise
@@ -50,9 +50,9 @@ def by_direction(pair: Pair, formula: Callable[[int], Expr | None]) -> Expr | No
 
 def beyond(law: Any, direction: int, threshold: Expr, ties: bool) -> Expr:
     """P(T > threshold) or, in the other direction, P(T < threshold), with or without the ties."""
-    if law.lattice:  # type: ignore[attr-defined]
+    if law.lattice:
         threshold = floor(threshold) if (direction > 0) != ties else ceiling(threshold) - 1
-    return (law.sf_anywhere if direction > 0 else law.cdf_anywhere)(threshold)  # type: ignore[attr-defined]
+    return (law.sf_anywhere if direction > 0 else law.cdf_anywhere)(threshold)
 
 
 def decision(pair: Pair, true: int, decided: int, threshold: Expr, tie_to_h1: bool = False) -> Expr | None:
@@ -123,7 +123,7 @@ def blends(pair: SimplePair, share: Expr) -> list[Measure] | None:
         if a.symbol.is_Matrix or a.inputs & leaves(*(v.symbol for v, _ in pair.variables)):
             return None
         x = unindexed(a.symbol)
-        null, other = (v.law.map(unindexed).bind(x).measure(x) for v in (a, b))  # type: ignore[attr-defined]
+        null, other = (law_of(v).map(unindexed).bind(x).measure(x) for v in (a, b))
         if null.has_density != other.has_density:
             return None
         masses = dict(other.atoms)
@@ -131,23 +131,21 @@ def blends(pair: SimplePair, share: Expr) -> list[Measure] | None:
             Atom(at, (1 - share) * mass + share * masses[at]) for at, mass in null.atoms if at in masses
         )
         log_density = (1 - share) * null.log_density + share * other.log_density if null.has_density else -oo
-        ends = (
-            pair.facts.refine(end) for end in (Max(null.lower, other.lower), Min(null.upper, other.upper))
-        )
-        found.append(Measure(x, log_density, *ends, null.lattice, atoms))
+        lower, upper = map(pair.facts.refine, (Max(null.lower, other.lower), Min(null.upper, other.upper)))
+        found.append(Measure(x, log_density, lower, upper, null.lattice, atoms))
     return found
 
 
 def log_moment(pair: Pair, share: Expr, whole: bool) -> Expr | None:
-    """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one observation of each variable."""
+    """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one observation."""
     if not isinstance(pair, SimplePair):
         return pair.log_moment(share, whole)
     given = (*pair.facts.conditions, *((share > 0, share < 1) if share.is_Symbol else ()))
-    total = S.Zero
-    for (variable, rival), blend in zip(
-        pair.variables, blends(pair, share) or [None] * len(pair.variables), strict=True
-    ):
-        match = None if blend is None else normalise(blend, given)
+    total, measures = S.Zero, blends(pair, share)
+    if measures is None:
+        return None
+    for (variable, rival), blend in zip(pair.variables, measures, strict=True):
+        match = normalise(blend, given)
         if match is None or not all(_evident(c, share, pair) for c in match.conditions):
             return None
         covariates = {unindexed(x): x for x in variable.inputs | rival.inputs if x.is_Indexed}
@@ -163,7 +161,7 @@ def _evident(condition: Any, share: Expr, pair: Pair) -> bool:
     condition = condition.xreplace({each: Dummy(positive=True) for each in condition.atoms(exp)})
     return (
         pair.facts.decide(condition.xreplace({share: odds / (1 + odds)} if share.is_Symbol else {})) is S.true
-    )  # type: ignore[attr-defined]
+    )
 
 
 def gathered(expr: Expr) -> Expr:
@@ -218,5 +216,5 @@ def mean_cost(pair: Pair, threshold: Expr, priors: Any, costs: Any, tie_to_h1: b
     chances = [decision(pair, *cell, threshold, tie_to_h1) for cell in cells]
     if None in chances:
         return None
-    chances = [chance.replace(Phi, lambda z: Q(tidy(-z))) for chance in chances]  # type: ignore[union-attr]
+    chances = [chance.replace(Phi, lambda z: Q(tidy(-z))) for chance in chances if chance is not None]
     return Add(*(priors[cell[0]] * costs[cell] * chance for cell, chance in zip(cells, chances, strict=True)))

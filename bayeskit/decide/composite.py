@@ -12,7 +12,7 @@ from bayeskit.decide.atoms import Array
 from bayeskit.decide.closed_forms import gathered
 from bayeskit.decide.evidence import log_integral, log_supremum, where_possible
 from bayeskit.decide.laws import StatisticLaw, SumLaw
-from bayeskit.decide.observations import evaluate, landmarks
+from bayeskit.decide.observations import evaluate, landmarks, law_of
 from bayeskit.decide.pairs import Pair, keywords_of
 from bayeskit.decide.simple import own_support, split
 from bayeskit.decide.terms import Function, Observation
@@ -127,7 +127,7 @@ class CompositePair(Pair):
                 invented = [s for s in joint.statistics if s.name[1:].isdigit()]
                 constants.append(spelled_out(joint.log_constant, invented))
             else:
-                terms = ((v.law.log_pdf(v.symbol), v.range) for v in joint.declaration.observed)  # type: ignore[attr-defined]
+                terms = ((law_of(v).log_pdf(v.symbol), v.range) for v in joint.declaration.observed)
                 constants.append(
                     Add(*(reducer.total(t, over, invent=False) if over else t for t, over in terms))
                 )
@@ -155,7 +155,7 @@ def _minus(first: Function, second: Function, x: Array) -> Array:
 def marginal(joint: Joint, values: Values, function: Function, rivals: Sequence[Joint]) -> Observation:
     """The one observation of a hypothesis with its unknowns integrated out, and a function of it."""
     (variable,) = joint.declaration.observed
-    measure, hidden = variable.law.measure(variable.symbol), joint.unknowns  # type: ignore[attr-defined]
+    measure, hidden = law_of(variable).measure(variable.symbol), joint.unknowns
     lower, upper = (
         far if end.has(*hidden) else float(evaluate(end, values))
         for end, far in ((measure.lower, -np.inf), (measure.upper, np.inf))
@@ -165,8 +165,8 @@ def marginal(joint: Joint, values: Values, function: Function, rivals: Sequence[
         f
         for rival in rivals
         for v in rival.declaration.observed
-        for f in (v.law.log_pdf(v.symbol), v.law.contains(v.symbol))
-    ]  # type: ignore[attr-defined]
+        for f in (law_of(v).log_pdf(v.symbol), law_of(v).contains(v.symbol))
+    ]
     points = sorted({float(evaluate(at, values)) for at, _ in measure.atoms})
     spikes = tuple((at, float(density(np.array(at)))) for at in points)
     noise = 10 * current().rtol * any(rival.priors for rival in rivals)
@@ -192,20 +192,20 @@ def single_observation(joints: tuple[Joint, ...]) -> tuple[Joint, ...] | None:
     x, over = variables[0].symbol, variables[0].range
     if over is None:
         return joints
-    if len({v.law.contains(x) for v in variables}) > 1 or any(
-        v.law.contains(x).has(*j.unknowns) for v, j in zip(variables, joints, strict=True)
-    ):  # type: ignore[attr-defined]
+    if len({law_of(v).contains(x) for v in variables}) > 1 or any(
+        law_of(v).contains(x).has(*j.unknowns) for v, j in zip(variables, joints, strict=True)
+    ):
         return None
     apart = [{u: Dummy(**u.assumptions0) for u in joint.unknowns} for joint in joints]
-    first, *others = (v.law.log_pdf(x).xreplace(own) for v, own in zip(variables, apart, strict=True))  # type: ignore[attr-defined]
+    first, *others = (law_of(v).log_pdf(x).xreplace(own) for v, own in zip(variables, apart, strict=True))
     parts = {part for other in others for _, part in split(other - first, x, over.position).parts}
     if len(parts) != 1 or (part := parts.pop()).has(Dummy):
         return None
-    averaged = part == x and variables[0].law.continuous  # type: ignore[attr-defined]
+    averaged = part == x and law_of(variables[0]).continuous
     laws = [
-        law_of_sum(v.law, x, part / over.size if averaged else part, over, j.facts.conditions)
+        law_of_sum(law_of(v), x, part / over.size if averaged else part, over, j.facts.conditions)
         for v, j in zip(variables, joints, strict=True)
-    ]  # type: ignore[arg-type]
+    ]
     if any(
         law is None or any(s.has(over.position) or s.is_Indexed for s in leaves(*law.free_symbols))
         for law in laws

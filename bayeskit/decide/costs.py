@@ -93,12 +93,12 @@ def _in_order(priors: Any, labels: Sequence[Hashable]) -> list[Any]:
     if isinstance(priors, Mapping):
         by_position = {position(label, labels): prior for label, prior in priors.items()}
         priors = [by_position[k] for k in sorted(by_position)]
-    if isinstance(priors, str) or not np.iterable(priors) or len(priors) != len(labels):
+    if isinstance(priors, str) or not np.iterable(priors) or len(list(priors)) != len(labels):
         raise ModelError(f"give one prior probability for each of {', '.join(map(repr, labels))}.")
     return list(priors)
 
 
-def checked_priors(priors: Any, labels: Sequence[Hashable]) -> NDArray[np.float64]:
+def checked_priors(priors: Any, labels: Sequence[Hashable]) -> NDArray[Any]:
     """Numeric priors as an array with the classes on its first axis."""
     numbers = np.array(_in_order(priors, labels), dtype=float)
     if not ((numbers >= 0).all() and np.allclose(numbers.sum(axis=0), 1, rtol=0, atol=1e-6)):
@@ -149,7 +149,7 @@ class Stakes:
         priors = prior_formulas(list(map(change, self.priors)), self.labels)
         return Stakes(self.labels, tuple(map(change, priors)), self.costs.applyfunc(change))
 
-    def numbers(self, values: Mapping[str, Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def numbers(self, values: Mapping[str, Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The priors and the costs, with the classes on their first axes."""
         count = len(self.labels)
         numbers = np.array(

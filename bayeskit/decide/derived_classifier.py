@@ -7,22 +7,20 @@ from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
-import mpmath
 import numpy as np
 from sympy import Add, Basic, Dummy, Eq, Expr, Ne, Piecewise, S, Symbol, exp, expand, log, sqrt
 
 from bayeskit.decide import checks, closed_forms
 from bayeskit.decide.costs import Stakes, position
-from bayeskit.decide.derived_test import bayes_level, unknown_form
+from bayeskit.decide.derived_ratio import bayes_level, unknown_form
 from bayeskit.decide.formulas import formula, in_components
-from bayeskit.decide.observations import evaluate
+from bayeskit.decide.observations import law_of
 from bayeskit.decide.pairs import Pair
 from bayeskit.decide.performance import mean_cost
 from bayeskit.decide.ratio_steps import conditions_of, declared, ratio_steps
 from bayeskit.decide.scoring import Scoring
 from bayeskit.derive.narrative import data_of
-from bayeskit.errors import ConvergenceError, ModelError
-from bayeskit.evaluate.values import Values
+from bayeskit.errors import ModelError
 from bayeskit.formula import Formula, verdict_step
 from bayeskit.losses import require_loss
 from bayeskit.notation.declaration import leaves, name_of, plain
@@ -34,7 +32,6 @@ from bayeskit.symbolic.parse import by_name
 from bayeskit.symbolic.solving import coefficients, isolate
 from bayeskit.symbolic.steps import Step, chain, step
 from bayeskit.symbolic.tidy import tidy
-from bayeskit.verify.numeric import Reference
 from bayeskit.verify.verdict import weakest
 
 
@@ -81,7 +78,7 @@ class DerivedClassifier(Worked):
         """The posterior log odds of one class against another. For two classes it is the logit."""
         j, k = self._positions(first, second)
         expr, priors = self._odds(j, k), self._stakes.priors
-        check = partial(_shifted, self._check(j, k), log(priors[j] / priors[k]))
+        check = partial(checks.shifted, self._check(j, k), log(priors[j] / priors[k]))
         return self._formula("log odds", expr, (*self._opening(j, k), self._odds_step(j, k)), check)
 
     def probability(self, label: Hashable, /) -> Formula:
@@ -100,13 +97,13 @@ class DerivedClassifier(Worked):
         before = (each for k in others for each in (*self._opening(j, k), self._odds_step(j, k)))
         parts = [self.log_odds(label, self._stakes.labels[k]).reference for k in others]
         return self._formula(
-            "probability", expr, (*dict.fromkeys(before), last), partial(_probability, parts)
+            "probability", expr, (*dict.fromkeys(before), last), partial(checks.probability, parts)
         )
 
     def boundary(self, first: Hashable = None, second: Hashable = None, /) -> Formula:
-        """The function of the data that is zero on the boundary, and positive where the first class is cheaper.
+        """A function of the data: zero on the boundary, and positive where the first class is cheaper.
 
-        For Gaussian classes it is a polynomial: linear if their covariances are equal, and otherwise quadratic.
+        For Gaussian classes it is linear if their covariances are equal, and otherwise quadratic.
         """
         j, k = self._positions(first, second)
         costs, priors = self._stakes.costs, self._stakes.priors
@@ -127,7 +124,7 @@ class DerivedClassifier(Worked):
             second=_tag(self._stakes.labels[k]),
         )
         derivation = (*self._opening(j, k), self._odds_step(j, k), last)
-        return self._formula("boundary", expr, derivation, partial(_shifted, self._check(j, k), offset))
+        return self._formula("boundary", expr, derivation, partial(checks.shifted, self._check(j, k), offset))
 
     def thresholds(
         self, name: str | None = None, first: Hashable = None, second: Hashable = None, /
@@ -142,20 +139,20 @@ class DerivedClassifier(Worked):
         if not roots:
             raise ModelError(f"the boundary cannot be solved for {x}. Use boundary() or regions().")
         last = step("boundary", "The boundary lies at", *(chain(x, "=", root) for root in roots))
-        checked = (partial(_on_boundary, boundary.expr, x.name, root) for root in roots)
+        checked = (partial(checks.on_boundary, boundary.expr, x.name, root) for root in roots)
         return tuple(
-            self._formula("threshold", root, (*boundary.derivation, last), check, conditions)
+            self._formula("threshold", root, (*boundary.working, last), check, conditions)
             for root, check in zip(roots, checked, strict=True)
         )
 
     def error_probability(self) -> Formula:
         """The probability of a wrong decision."""
         stakes, alternatives = self._stakes, self._scoring.alternatives
-        expr, conditions, before = None, (), self.boundary(*stakes.labels[:2]).derivation[:1]
+        expr, conditions, before = None, (), self.boundary(*stakes.labels[:2]).working[:1]
         wrong = 1 - np.eye(len(stakes.labels), dtype=int)
         check = partial(mean_cost, self._scoring, errors=True)
         if len(stakes.labels) == 2:
-            pair, before = alternatives.pair(0, 1), self.boundary().derivation
+            pair, before = alternatives.pair(0, 1), self.boundary().working
             level, _, conditions = bayes_level(pair, stakes)
             expr = None if level is None else closed_forms.mean_cost(pair, level, stakes.priors, wrong, False)
             expr, conditions = (expr, conditions) if expr is not None else self._between_roots(pair)
@@ -190,7 +187,7 @@ class DerivedClassifier(Worked):
         best = _stationary(odds * costs[0] + costs[1], d) if loss.convex and not loss.free_symbols else None
         if best is None:
             raise ModelError(
-                f"the best score under {loss} has no formula here. Use LogisticLoss, ExponentialLoss or Squared."
+                f"{loss} gives no formula for a score. Use LogisticLoss, ExponentialLoss or Squared."
             )
         logit = self.log_odds(labels[j], labels[k])
         expr = best.xreplace({log(odds): logit.expr, odds: exp(logit.expr)})
@@ -214,7 +211,7 @@ class DerivedClassifier(Worked):
         )
         added.append(step("estimator", "It is convex, so it is least where its slope is zero:", *lines))
         return self._formula(
-            "score", expr, (*logit.derivation, *added), partial(_best_score, logit.reference, costs, d)
+            "score", expr, (*logit.working, *added), partial(checks.best_score, logit.reference, costs, d)
         )
 
     @property
@@ -234,7 +231,7 @@ class DerivedClassifier(Worked):
             results[0].verify()
         ]
         return (
-            *dict.fromkeys(each for result in results for each in result.derivation),
+            *dict.fromkeys(each for result in results for each in result.working),
             verdict_step(weakest(*verdicts)),
         )
 
@@ -307,7 +304,7 @@ class DerivedClassifier(Worked):
     def _between_roots(self, pair: Pair) -> tuple[Expr | None, tuple[Basic, ...]]:
         """The error when one class is decided between the two roots of a quadratic."""
         (variable, *more), boundary = pair.declarations[0].observed, self.boundary().expr
-        laws, x = [each.observed[0].law for each in pair.declarations], variable.symbol
+        laws, x = [law_of(each.observed[0]) for each in pair.declarations], variable.symbol
         if (
             more
             or not x.is_Symbol
@@ -320,7 +317,7 @@ class DerivedClassifier(Worked):
             return None, ()
         # The first root is the smaller one when the first class wins outside them, and the larger otherwise.
         (p, q), bends = self._stakes.priors, coefficients(boundary, x)[x**2]
-        between = [law.cdf(roots[1]) - law.cdf(roots[0]) for law in laws]  # type: ignore[attr-defined]
+        between = [law.cdf(roots[1]) - law.cdf(roots[0]) for law in laws]
         rest = pair.facts.refine(Piecewise((q, bends > 0), (p, True)))
         return rest + p * between[0] - q * between[1], conditions
 
@@ -402,35 +399,3 @@ def _divergence_step(chances: Sequence[Expr], costs: Sequence[Expr], d: Symbol) 
         steps.total(steps.applied("R", d), entropy),
     )
     return step("loss", sentence, line, d=d, modelled=tuple(modelled))
-
-
-def _shifted(ratio: Any, offset: Expr, values: Values) -> Reference:
-    found = ratio(values)
-    return Reference(found.value + evaluate(offset, values), found.tolerance + 1e-9)
-
-
-def _probability(odds: Sequence[Any], values: Values) -> Reference:
-    found = [each(values) for each in odds]
-    value = 1 / (1 + sum(mpmath.exp(-each.value) for each in found))
-    return Reference(value, 2 * value * sum(each.tolerance for each in found if mpmath.isfinite(each.value)))
-
-
-def _on_boundary(boundary: Expr, name: str, root: Expr, values: Values) -> Reference:
-    """The root, if the boundary's function changes sign there."""
-    value = float(evaluate(root, values))
-    width = 1e-8 * abs(value) + 1e-12
-    below, above = (evaluate(boundary, values.with_({name: value + side})) for side in (-width, width))
-    return Reference(value if below * above <= 0 else np.nan, width)
-
-
-def _best_score(log_odds: Any, costs: Sequence[Expr], d: Symbol, values: Values) -> Reference:
-    from scipy.optimize import minimize_scalar
-
-    logit = float(log_odds(values).value)
-    if abs(logit) > 12:
-        raise ConvergenceError("the expected loss is too flat here to be minimised numerically.")
-    expected = sum(weight * cost for weight, cost in zip((np.exp(logit), 1), costs, strict=True))
-    found = minimize_scalar(
-        lambda score: float(expected.xreplace({d: score})), bounds=(-15, 15), options={"xatol": 1e-9}
-    )
-    return Reference(found.x, 1e-5)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sympy import S, nan, oo
 
-from bayeskit.decide.observations import evaluate
+from bayeskit.decide.observations import evaluate, law_of
 from bayeskit.derive.joint import Joint, joint_of, value_at
 from bayeskit.errors import ImproperPosteriorError
 from bayeskit.evaluate import stand_ins
@@ -73,8 +73,8 @@ def log_likelihood(joint: Joint, values: Values) -> Any:
     total = 0.0
     for variable in declaration.observed:
         each = matrix_value(
-            variable.law.log_pdf(variable.symbol), values, variable.range, dict(declaration.rows)
-        )  # type: ignore[attr-defined]
+            law_of(variable).log_pdf(variable.symbol), values, variable.range, dict(declaration.rows)
+        )
         total = total + (each.sum(axis=-1) if variable.range else each)
     return total
 
@@ -110,6 +110,6 @@ def _indicator(prior: Measure) -> Any:
 
 def _joint_supremum(joint: Joint, values: Values) -> Any:
     declaration = joint.declaration
-    flat = tuple(replace(v, law=Flat(v.law.lower, v.law.upper)) for v in declaration.unknowns)  # type: ignore[attr-defined]
+    flat = tuple(replace(v, law=Flat(law_of(v).lower, law_of(v).upper)) for v in declaration.unknowns)
     mode = posterior_of(joint_of(replace(declaration, unknowns=flat)), values).mode()
     return evaluate(joint.log_likelihood, values.with_(mode))

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from bayeskit.decide.atoms import Array
 
 # Rows are scored in blocks whose whitened copies stay in cache.
 _BLOCK_VALUES = 1 << 15

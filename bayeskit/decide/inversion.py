@@ -93,7 +93,7 @@ class UpperTail:
         if not any(len(term.panels) for term, _ in self.terms):
             yield Estimate(listed, drift * listed + np.exp(log_scale - 40))
             return
-        # Start high enough to see the spectrum revive, as it does where a term is nearly confined to a lattice.
+        # Start high enough to see the spectrum revive, as it does where a term is nearly on a lattice.
         finest = min(term.size for term, _ in self.terms if term.size)
         count = 1 << (14 if atoms is None else int(np.clip(np.log2(4 * window.period / finest), 9, 12)))
         while count <= _MOST_FREQUENCIES:
@@ -120,7 +120,7 @@ class UpperTail:
 
     @cached_property
     def _cumulants(self) -> Array:
-        return sum(count * own for (_, count), own in zip(self.terms, self._each_cumulant, strict=True))
+        return np.array([count for _, count in self.terms]) @ np.array(self._each_cumulant)
 
     def _tilted_atoms(self, tilt: int) -> list[Atoms]:
         pairs = zip(self.terms, self._each_cumulant, strict=True)
@@ -180,7 +180,7 @@ class UpperTail:
 
 
 def _transform(turns: Array, weights: Array, count: int) -> Array:
-    """``Σ weights · exp(2πi k turns)`` for each k below ``count``: FFTs, and a series in the offset from the grid."""
+    """``Σ weights · exp(2πi k turns)`` for each k below ``count``, by FFTs and a series in the offsets."""
     total = np.zeros(count, complex)
     if not len(turns):
         return total

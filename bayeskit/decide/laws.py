@@ -143,7 +143,7 @@ class SumLaw(StatisticLaw):
     def _infinite(self) -> tuple[float, float]:
         """The masses at minus and plus infinity. Under one hypothesis a log ratio has only one of them."""
         with np.errstate(divide="ignore"):
-            never = sum(count * np.log1p(-np.minimum(term.infinite, 1)) for term, count in self.terms)
+            never = np.sum([n * np.log1p(-np.minimum(term.infinite, 1)) for term, n in self.terms], axis=0)
         return float(-np.expm1(never[0])), float(-np.expm1(never[1]))
 
     def _above(self, t: float, target: float | None = None) -> float:

@@ -24,6 +24,11 @@ def evaluate(expr: Basic, values: Numbers) -> Any:
     return float(expr) if isinstance(expr, Expr) and expr.is_number else evaluator(expr)(values)
 
 
+def law_of(variable: Variable) -> Any:
+    """A variable's law, which is a scalar or a vector one wherever data are observed."""
+    return variable.law
+
+
 def missing(values: Numbers, *expressions: Basic) -> list[str]:
     """The names in the expressions that have no value."""
     return sorted({name for name in map(name_of, leaves(*expressions)) if name not in values})
@@ -80,7 +85,7 @@ def observation(law: Any, x: Symbol, function: Expr, values: Numbers) -> Observa
 
 def observations(variable: Variable, term: Expr, values: Numbers) -> Iterator[tuple[Observation, int]]:
     """Each distinct observation of a variable with its term, and how many of them there are."""
-    x, law = unindexed(variable.symbol), variable.law.map(unindexed).bind(unindexed(variable.symbol))
+    x, law = unindexed(variable.symbol), law_of(variable).map(unindexed).bind(unindexed(variable.symbol))
     count = int(evaluate(variable.range.size, values)) if variable.range else 1
     held = leaves(term) | variable.inputs
     covariates = sorted({name_of(each) for each in held if isinstance(each, Indexed)} - {variable.name})

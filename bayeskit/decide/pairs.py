@@ -93,7 +93,7 @@ class Pair(ABC):
         return None, None
 
     def log_moment(self, share: Expr, whole: bool) -> Expr | None:
-        """``log ∫ f0^(1 - share) f1^share`` as a formula, for the ``whole`` of the data or for one observation."""
+        """``log ∫ f0^(1 - share) f1^share`` as a formula, for the ``whole`` of the data or for one item."""
         return None
 
     @cached_property
@@ -160,7 +160,7 @@ class Pair(ABC):
             return self.known_direction or 1
         if names := missing(values, self._lean):
             raise DataError(
-                f"which side of the threshold favours H1 depends on {', '.join(names)}. Pass a value, or make "
+                f"which side favours H1 depends on {', '.join(names)}. Pass a value, or make "
                 f"the test one-sided with a condition such as 'assume {names[0]} > 0'."
             )
         return -1 if evaluate(self._lean, values) < 0 else 1

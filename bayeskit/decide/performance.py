@@ -24,7 +24,7 @@ def confusion(scoring: Scoring, values: Values) -> Array:
     table = line.confusion() if line else _of_vectors(scoring, values, priors, costs)
     if table is None:
         raise ConvergenceError(
-            "with more than two classes, six digits need a scalar observation or statistic, or normal vectors "
+            "with three classes or more, six digits need a scalar statistic, or normal vectors "
             "that differ in two dimensions at most. Use simulated_error, which gives its standard error."
         )
     return table
@@ -44,7 +44,7 @@ def _of_vectors(scoring: Scoring, values: Values, priors: Array, costs: Array) -
         return None
     laws = [law for each in alternatives.declarations if (law := gaussian(each, values))]
     count, regrets = copies(alternatives.declarations[0], values), costs - np.diag(costs)[:, None]
-    # The boundaries are quadratic only if the cost of an error does not depend on which wrong class is chosen.
+    # The boundaries are quadratic only if the cost of an error depends on the true class alone.
     worst = regrets.max(axis=1)
     if len(laws) < len(priors) or (regrets != worst[:, None] * (1 - np.eye(len(priors)))).any():
         return None

@@ -13,7 +13,7 @@ from bayeskit.errors import ConvergenceError
 
 
 def confusion(laws: Sequence[Gaussian], log_weights: Array) -> Array | None:
-    """P(class k has the greatest weighted density | class), or None if the classes differ in more dimensions."""
+    """P(class k has the greatest weighted density | class), or None if they differ in more dimensions."""
     rows = [_row(law, laws, log_weights) for law in laws]
     return None if any(row is None for row in rows) else np.array(rows)
 
@@ -49,9 +49,11 @@ def _row(true: Gaussian, laws: Sequence[Gaussian], log_weights: Array) -> Array 
     )
     # Only the wrong decisions are integrated, so that the tolerance is relative to the error and not to one.
     wrong = np.arange(len(laws)) != next(k for k, law in enumerate(laws) if law is true)
-    row, error = quad_vec(
-        lambda angle: on_ray(angle) * wrong, 0, 2 * np.pi, 1e-300, 1e-9, points=np.unique(points), limit=3000
-    )
+
+    def errors(angle: float) -> Array:
+        return on_ray(angle) * wrong
+
+    row, error = quad_vec(errors, 0, 2 * np.pi, 1e-300, 1e-9, points=np.unique(points), limit=3000)
     if error > 1e-7 * row.sum():
         raise ConvergenceError("the probabilities of the decision regions did not settle to six digits.")
     return np.where(wrong, row, 2 * np.pi - row.sum()) / (2 * np.pi)

@@ -85,7 +85,8 @@ def statistic_steps(pair: Pair, direction: int | None) -> Iterator[Step]:
     if pair.link.ratio == VALUE:
         yield step("statistic", "The test compares it with a threshold:", chain(statistic, "><", THRESHOLD))
     elif direction:
-        sentence = f"It {'rises' if direction > 0 else 'falls'} with {{statistic}}, so the test compares that with a threshold:"
+        verb = "rises" if direction > 0 else "falls"
+        sentence = f"It {verb} with {{statistic}}, so the test compares that with a threshold:"
         yield step(
             "statistic",
             sentence,
@@ -111,9 +112,7 @@ def statistic_steps(pair: Pair, direction: int | None) -> Iterator[Step]:
 def rule_steps(pair: Pair, parameters: Mapping[str, Any], numbers: Mapping[str, Any]) -> tuple[Step, ...]:
     """A rule with its numbers."""
     shown = {
-        name: _number(value)
-        for name, value in (parameters | dict(numbers)).items()
-        if isinstance(value, float)
+        name: _number(value) for name, value in {**parameters, **numbers}.items() if isinstance(value, float)
     }
     given = tuple(chain(Symbol(name), "=", shown[name]) for name in parameters if name in shown)
     line = chain(

@@ -107,7 +107,7 @@ class Line:
         return np.unique([at for own in self._observations for at, _ in own.spikes])
 
     def _preference(self, gaps: Array, x: Array) -> Array:
-        """The log of what one decision stands to lose against another, less the log of what it stands to gain."""
+        """The log of what one decision stands to lose against another, over what it stands to gain."""
         from scipy.special import logsumexp
 
         logs = self.scoring.log_probabilities(self._at(x)).T

@@ -204,7 +204,8 @@ class Rule(Worked):
             return f"an array of shape {self._values.shape} of rules on {text(self.statistic)}"
         chance = self.randomization
         tie = f", and with probability {chance:.6g} at a tie" if 0 < chance < 1 else ""
-        return f"decide for H1 if {text(self.statistic)} {self.direction}{'=' * (chance == 1)} {self.threshold:.9g}{tie}"
+        relation = self.direction + "=" * (chance == 1)
+        return f"decide for H1 if {text(self.statistic)} {relation} {self.threshold:.9g}{tie}"
 
     @property
     def _pair(self) -> Pair:
@@ -212,7 +213,8 @@ class Rule(Worked):
 
     @cached_property
     def _cut(self) -> Cut:
-        return Cut(*(self._each(lambda design, k=k: design.cut[k]) for k in range(len(Cut._fields))))  # type: ignore[misc]
+        fields = np.moveaxis(self._each(lambda design: design.cut), -1, 0)
+        return Cut(*map(as_number, fields))
 
     def _each(self, number: Callable[[Design], Any]) -> Any:
         with options(**vars(self._settings)):

@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from bayeskit.decide.closed import ClosedLaw, has_tails
 from bayeskit.decide.laws import StatisticLaw, SumLaw
-from bayeskit.decide.observations import evaluate, observations
+from bayeskit.decide.observations import evaluate, law_of, observations
 from bayeskit.decide.pairs import VALUE, Link, Pair, joined_logs
 from bayeskit.decide.terms import Observation
 from bayeskit.derive.joint import Joint
@@ -109,7 +109,7 @@ class SimplePair(Pair):
     @cached_property
     def terms(self) -> list[Expr]:
         """log f1 - log f0 for one observation of each variable, where both allow it."""
-        return [b.law.log_pdf(a.symbol) - a.law.log_pdf(a.symbol) for a, b in self.variables]  # type: ignore[attr-defined]
+        return [law_of(b).log_pdf(a.symbol) - law_of(a).log_pdf(a.symbol) for a, b in self.variables]
 
     @property
     def expr(self) -> Expr:
@@ -154,8 +154,9 @@ class SimplePair(Pair):
         if self.term is None:
             return None, None
         null, other = (
-            law_of_sum(v.law, v.symbol, self.term, v.range, self.facts.conditions) for v in self.variables[0]
-        )  # type: ignore[arg-type]
+            law_of_sum(law_of(v), v.symbol, self.term, v.range, self.facts.conditions)
+            for v in self.variables[0]
+        )
         named = {definition(s): s.symbol for s in self.statistics if s.reduction == "sum"}
         return null and null.xreplace(named), other and other.xreplace(named)
 
@@ -225,7 +226,7 @@ class SimplePair(Pair):
 
 
 def _total(term: Expr, found: Split, variable: Variable, reducer: Reducer) -> Expr:
-    """The sum of a term over the observations: in statistics if they take all of it, and otherwise in one pass."""
+    """A term summed over the observations: in statistics if they take all of it, or else in one pass."""
     over, x = variable.range, variable.symbol
     if over is None:
         return term
@@ -262,7 +263,7 @@ def _linked(
         return None, None
     ((slope, part),) = found.parts
     offset = tidy(reducer.total(found.offset, over, invent=False))
-    if part == x and variable.law.continuous:  # type: ignore[attr-defined]
+    if part == x and law_of(variable).continuous:
         reducer.statistic("mean", x, over)
     statistic = reducer.total(part, over, invent=False)
     if (statistic / over.size).is_Symbol:
@@ -272,14 +273,14 @@ def _linked(
 
 def _trend(function: Expr, variable: Variable, facts: Facts) -> int | None:
     """1 or -1 if a smooth function is certain to rise or to fall over the support."""
-    x, law = variable.symbol, variable.law
+    x, law = variable.symbol, law_of(variable)
     if function == x:
         return 1
     if function.has(Piecewise) or not function.has(x):
         return None
     inside = facts.given(
         *([x > law.lower] * (law.lower is not -oo)), *([x < law.upper] * (law.upper is not oo))
-    )  # type: ignore[attr-defined]
+    )
     point = Dummy(positive=True) if x.is_nonnegative else x
     slope = function.xreplace({x: point}).diff(point)
     bessels = (
@@ -290,13 +291,13 @@ def _trend(function: Expr, variable: Variable, facts: Facts) -> int | None:
 
 def _draws(both: tuple[Variable, Variable], which: int, values: Values) -> tuple[Any, int]:
     """A multinomial's log ratio is a sum over its draws."""
-    null, other = (variable.law for variable in both)
-    if null.n != other.n or both[0].range:  # type: ignore[attr-defined]
+    null, other = map(law_of, both)
+    if null.n != other.n or both[0].range:
         raise ModelError(
             f"the law of a log ratio needs one multinomial observation, with the same n: {both[0]}."
         )
-    chances = np.array([[evaluate(p, values) for p in law.probabilities] for law in (null, other)])  # type: ignore[attr-defined]
+    chances = np.array([[evaluate(p, values) for p in law.probabilities] for law in (null, other)])
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(chances / chances.sum(axis=1, keepdims=True))
         cells = tuple(zip(logs[1] - logs[0], logs[which], strict=True))
-    return Observation(None, np.positive, spikes=cells), int(evaluate(null.n, values))  # type: ignore[attr-defined]
+    return Observation(None, np.positive, spikes=cells), int(evaluate(null.n, values))

@@ -64,7 +64,7 @@ def _bracket(tried: Callable[[float], float | None], origin: float, side: int) -
         return None
     for steps in zip_longest(*(_march(at, start, factor) for factor in (4.0, 0.25))):
         for near, far in filter(None, steps):
-            if at(near) * at(far) <= 0:  # type: ignore[operator]
+            if (at(near) or 0) * (at(far) or 0) <= 0:
                 return origin + side * near, origin + side * far
     return None
 

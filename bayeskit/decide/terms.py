@@ -8,10 +8,9 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from bayeskit.decide.atoms import Atoms
+from bayeskit.decide.atoms import Array, Atoms
 from bayeskit.errors import ConvergenceError
 
-Array = NDArray[np.float64]
 Function = Callable[[Array], Array]
 
 _NODES, _WEIGHTS = legendre.leggauss(16)

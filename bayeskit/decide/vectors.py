@@ -45,7 +45,7 @@ def _varies(declaration: Declaration) -> bool:
 
 
 def moments(declaration: Declaration, values: Values) -> tuple[Array, Array]:
-    """The mean and the covariance of the observed vector, after any axes for the batch and the observations."""
+    """The observed vector's mean and covariance, after any axes for the batch and the observations."""
     law, variable = normal_law(declaration), declaration.observed[0]
     over = variable.range if _varies(declaration) else None
     mean, cov = (matrix_value(each, values, over, dict(declaration.rows)) for each in law.values)
@@ -144,12 +144,12 @@ class GaussianPair(Pair):
 
     def squares(self, which: int, values: Values) -> tuple[Array, Array, float]:
         """``(a, b, c)`` such that one vector's log ratio is ``Σ (a z² + b z) + c``, with ``z`` white."""
-        laws = [gaussian(declaration, values) for declaration in self.declarations]
-        if laws[0] is None or laws[1] is None:
+        laws = [law for declaration in self.declarations if (law := gaussian(declaration, values))]
+        if len(laws) < 2:
             raise ModelError(
                 "the law of the log ratio needs vectors that all have the same law. Simulate the rule."
             )
-        return ratio_in_squares(laws[0], laws[1], laws[which])  # type: ignore[arg-type]
+        return ratio_in_squares(laws[0], laws[1], laws[which])
 
     def law(self, which: int, values: Values) -> StatisticLaw:
         curvatures, slopes, constant = self.squares(which, values)

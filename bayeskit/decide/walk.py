@@ -64,7 +64,7 @@ def _atomic_walk(step: Term, lower: float, upper: float) -> tuple[Atoms, float]:
 
 
 def _on_cells(step: Term, start: Atoms, lower: float, upper: float, cells: int) -> Array:
-    """What the paths with a continuous step add to the probability of leaving at the top, and to the length."""
+    """What paths with a continuous step add to the chance of leaving at the top, and to the length."""
     from scipy.signal import fftconvolve
 
     width = (upper - lower) / cells

@@ -99,9 +99,9 @@ class AffineClassifier(ClassifierMixin, BaseEstimator):
         self.intercept_ = weights[-1] - self.coef_ @ mean
         if self.separable_:
             warnings.warn(
-                f"a hyperplane separates the classes (perhaps with some samples on it), so the {self.loss} risk "
-                "has no minimum: it keeps falling as the weights grow. The fitted score separates them, but its "
-                "size means nothing. Use loss='squared', or fewer features.",
+                f"a hyperplane separates the classes (perhaps with some samples on it), so the {self.loss} "
+                "risk has no minimum: it keeps falling as the weights grow. The fitted score separates them, "
+                "but its size means nothing. Use loss='squared', or fewer features.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -133,7 +133,7 @@ class AffineClassifier(ClassifierMixin, BaseEstimator):
         def hessian(weights: Array) -> Array:
             return (signed.T * loss(signed @ weights)[2]) @ signed / len(signed)
 
-        settings = {"gtol": 1e-11, "max_trust_radius": 1e12}
+        settings: Any = {"gtol": 1e-11, "max_trust_radius": 1e12}
         start = np.zeros(signed.shape[1])
         weights = minimize(risk, start, jac=True, hess=hessian, method="trust-exact", options=settings).x
         # The optimiser compares risks, which stop changing at half precision. Newton's step finishes the job,

@@ -1,9 +1,10 @@
 """Which features of a table carry anything new, judged in a way that does not depend on their units."""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
-Array = NDArray[np.float64]
+import numpy as np
+
+from bayeskit.decide.atoms import Array
 
 
 def centred(rows: Array) -> tuple[Array, Array]:
@@ -18,7 +19,7 @@ def independent(deviations: Array, sizes: Array) -> list[int]:
 
     ``sizes`` holds the largest magnitude of each feature before centring, which sets its rounding error.
     """
-    triangle = np.linalg.qr(deviations / np.where(sizes > 0, sizes, 1), mode="r")
+    triangle: Any = np.linalg.qr(deviations / np.where(sizes > 0, sizes, 1), mode="r")
     noise = 4 * np.finfo(float).eps * np.sqrt(len(deviations))
     kept: list[int] = []
     basis = np.empty((len(triangle), 0))
@@ -38,5 +39,5 @@ def independent(deviations: Array, sizes: Array) -> list[int]:
 
 def covariance_root(deviations: Array, divisor: float) -> Array:
     """The Cholesky factor of the covariance, found without squaring the data."""
-    triangle = np.linalg.qr(deviations, mode="r")
+    triangle: Any = np.linalg.qr(deviations, mode="r")
     return triangle.T * np.sign(np.diag(triangle)) / np.sqrt(divisor)

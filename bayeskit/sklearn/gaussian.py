@@ -121,8 +121,8 @@ class GaussianBayes(ClassifierMixin, BaseEstimator):
                     "a linear combination of earlier ones" if deviations[:, position].any() else "constant"
                 )
                 raise DataError(
-                    f"feature {name} is {fault} within {group} (n_samples={len(deviations)}), so the covariance "
-                    "is singular. Drop that feature, add samples, or choose a simpler covariance."
+                    f"feature {name} is {fault} within {group} (n_samples={len(deviations)}), so the "
+                    "covariance is singular. Drop that feature, add samples, or choose a simpler covariance."
                 )
         if self.covariance == "diagonal":
             return np.diag(np.hypot.reduce(deviations, axis=0) / np.sqrt(divisor))

@@ -92,7 +92,7 @@ class DerivedTest(Worked):
         return self._pair.closed_laws[position(hypothesis, HYPOTHESES)]
 
     def threshold(self, size: Any = None, /) -> Formula:
-        """The Neyman–Pearson threshold on the statistic. The size is a number or a name, by default ``pfa``."""
+        """The Neyman–Pearson threshold. The size is a number or a name, by default ``pfa``."""
         pfa, pair = self._own(size, "pfa", "threshold"), self._pair
         expr = closed_forms.threshold(pair, pfa)
         expr = unknown_form("threshold", *pair.law_needs(0), pair.link.slope, pfa) if expr is None else expr
@@ -133,7 +133,7 @@ class DerivedTest(Worked):
                 chain(POWER, "=", expr),
                 other=H[1],
             )
-        derivation = (*self.threshold(pfa).derivation, last)
+        derivation = (*self.threshold(pfa).working, last)
         return self._formula("power", expr, derivation, partial(checks.power, pair, pfa), _chance(pfa))
 
     def bayes_threshold(self, priors: Any = None, costs: Costs | None = None, /) -> Formula:
@@ -250,7 +250,7 @@ class DerivedTest(Worked):
             results[0].verify()
         ]
         return (
-            *dict.fromkeys(each for result in results for each in result.derivation),
+            *dict.fromkeys(each for result in results for each in result.working),
             verdict_step(weakest(*verdicts)),
         )
 
@@ -317,7 +317,7 @@ class DerivedTest(Worked):
         lines = [chain(self._rejection(0), "<=", pfa)] + (
             [] if expr.has(steps.Form) else [chain(THRESHOLD, "=", expr)]
         )
-        sentence = "Take the most lenient threshold that keeps within the size, and randomise any tie to use up the rest:"
+        sentence = "Take the most lenient threshold within the size, and randomise a tie to use the rest:"
         return step("threshold", sentence, *lines)
 
     def _overlap(self) -> Expr:

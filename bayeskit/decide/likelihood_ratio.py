@@ -25,7 +25,7 @@ from bayeskit.symbolic.solving import isolate
 from bayeskit.symbolic.steps import Step
 
 if TYPE_CHECKING:
-    from bayeskit.decide.derived_test import DerivedTest
+    from bayeskit.decide.derived_ratio import DerivedTest
 
 _SIZE = "the size"  # carries an array of sizes through the broadcasting; no model can use this name
 
@@ -71,7 +71,7 @@ class LikelihoodRatioTest(Worked):
         return self._alternatives.indexed
 
     def log_ratio(self, /, **values: Any) -> Any:
-        """log f1 - log f0, or the log Bayes factor. It is infinite for data that only one hypothesis allows."""
+        """log f1 - log f0, or the log Bayes factor. It is infinite for data that one hypothesis rules out."""
         pair = self._alternatives.pair(0, 1)
         with options(**vars(self._settings)):
             bound = self._alternatives.bind(values, pair.needs)
@@ -87,7 +87,7 @@ class LikelihoodRatioTest(Worked):
             return self._alternatives.finished(pair.generalized(bound), bound)
 
     def neyman_pearson(self, pfa: Any, /, **values: Any) -> Rule:
-        """The most powerful rule whose size is exactly ``pfa``. It is randomised where the statistic has atoms."""
+        """The most powerful rule whose size is exactly ``pfa``. It is randomised at an atom."""
         with options(**vars(self._settings)):
             bound = self._alternatives.design_values(values | {_SIZE: probabilities("size", pfa)}, [_SIZE])
             designs = tuple(map(self._neyman_pearson, self._alternatives.problems(bound)))
@@ -163,7 +163,7 @@ class LikelihoodRatioTest(Worked):
 
     def derive(self, /, **fixed: Any) -> "DerivedTest":
         """The test as formulas. Keywords fix parameters exactly."""
-        from bayeskit.decide.derived_test import DerivedTest
+        from bayeskit.decide.derived_ratio import DerivedTest
 
         with options(**vars(self._settings)):
             return DerivedTest(self._alternatives.fixed(fixed) if fixed else self._alternatives)
