@@ -90,7 +90,7 @@ def _reasoning(loss: BaseLoss, questions: Questions, d: Symbol, rule: Expr | Non
     derivative = Derivative(risk, d, evaluate=False)
     if "quantile" in asked:
         below = steps.probability(x <= d, given)
-        sentence = "The expected loss falls while too little of the posterior lies below {d}, and then rises. It is least where"
+        sentence = "The slope of the expected loss rises with the posterior mass below {d}, and is zero where"
         return step("estimator", sentence, chain(below, "=", asked["quantile"][0]), d=d)
     line = chain(derivative, "=", steps.expectation(loss.slope(x, d), given), "=", 0)
     if loss.convex:
@@ -110,7 +110,7 @@ def _window(width: Expr, summaries: Summaries, given: tuple[Expr, ...]) -> Decis
     if measure.atoms or measure.lattice:
         result = Result(Eq(d, steps.extremum("argmax", inside, d), evaluate=False), root=d)
         return Decision(result, step("estimator", "The best window holds the most posterior mass."))
-    sentence = "The best window holds the most posterior mass. Unless it touches a limit, its two ends are equally high:"
+    sentence = "The best window holds the most mass. Unless it touches a limit, its ends are equally high:"
     ends = chain(steps.density(d + width, given), "=", steps.density(d - width, given))
     reasoning = step("estimator", sentence, ends)
     if (centre := estimators.best_window(measure, width, d, summaries.facts)) is not None:

@@ -19,6 +19,7 @@ from bayeskit.symbolic.solving import coefficients
 from bayeskit.symbolic.tidy import exponential, tidy
 
 _HIGHEST_POWER = 6
+_NEAR_ZERO = S(10) ** -30
 
 
 class Found(NamedTuple):
@@ -122,13 +123,16 @@ def _by_derivatives(
     if not all(n.is_Integer and 0 < n <= _HIGHEST_POWER for _, n in powers):
         return None
     tilts = {Dummy(real=True): power for power in powers}
-    parts = components(measure.weighted(Add(*(t * base for t, (base, _) in tilts.items()))), facts)
+    small = (limit for t in tilts for limit in (t > -_NEAR_ZERO, t < _NEAR_ZERO))
+    parts = components(
+        measure.weighted(Add(*(t * base for t, (base, _) in tilts.items()))), facts.given(*small)
+    )
     if parts is None:
         return None
     at_zero = dict.fromkeys(tilts, S.Zero)
     terms, conditions = [], []
     for part in parts:
-        factor = part.kept
+        factor: Expr = part.kept
         for t, (_, order) in tilts.items():
             for _ in range(order):
                 factor = factor * part.log_scale.diff(t) + factor.diff(t)

@@ -1,5 +1,7 @@
 """One spelling for a log-density, so that equal kernels look equal."""
 
+from collections.abc import Callable
+
 from sympy import (
     Abs,
     Add,
@@ -40,7 +42,7 @@ Kernel = dict[Expr, Expr]
 
 _LARGEST_FACTORED = 40  # operations
 
-_SPELLED_OUT = {
+_SPELLED_OUT: dict[type, Callable[..., Expr]] = {
     logistic: lambda u: 1 / (1 + exp(-u)),
     logit: lambda u: log(u / (1 - u)),
     cosh: lambda u: (exp(u) + exp(-u)) / 2,

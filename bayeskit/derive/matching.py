@@ -36,7 +36,7 @@ def members(family: type[Family], kernel: Kernel, lower: Expr, upper: Expr) -> I
 
     The limits settle any parameter that the kernel leaves open, such as the scale of a Pareto law.
     """
-    template = _template(family)
+    template = _template(family)  # type: ignore[arg-type]
     ends = [(template.law.lower, lower), (template.law.upper, upper)]
     for equations in _pairings(list(template.kernel.items()), kernel):
         solution = _solve(equations, ends, set(template.law.values))

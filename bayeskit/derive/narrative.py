@@ -44,7 +44,7 @@ def model_step(joint: Joint) -> Step:
             variable.law,
             given=[x for x in joint.unknowns if x != variable.symbol and x in variable.law.free_symbols],
             where=[steps.counting(*variable.range)] if variable.range else [],
-            iid=bool(variable.range) and variable.range.position not in variable.law.free_symbols,
+            iid=variable.range is not None and variable.range.position not in variable.law.free_symbols,
         )
         for variable in joint.declaration.variables
     ]

@@ -58,7 +58,7 @@ def experiment_of(joint: Joint, source: Any) -> Experiment:
     stated = declaration.conditions if source is not None else ()
     own = joint_of(replace(declared, conditions=declared.conditions + stated))
     names = own.names | joint.names
-    return Experiment(names[name], own.declaration.observed[0].law.map(lambda e: by_name(e, names)), own)
+    return Experiment(names[name], law.map(lambda e: by_name(e, names)), own)
 
 
 def _anywhere_in(prior: Measure) -> Scalar:

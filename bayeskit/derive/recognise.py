@@ -107,7 +107,7 @@ def _mixed(laws: Sequence[Scalar], log_totals: Sequence[Expr]) -> tuple[Scalar, 
 
 
 def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
-    """The terms that all the sums have, and what is left of each. Squares are multiplied out if that helps."""
+    """The terms that all the sums share, and the rest of each. Squares are multiplied out if that helps."""
 
     def split(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
         shared = Add(*set.intersection(*(set(Add.make_args(each)) for each in sums)))
@@ -209,8 +209,9 @@ class _Search(NamedTuple):
         if best is not None or depth == 0:
             return best
         for change in substitutions(kernel, piece.lower, piece.upper, self.lattice, self.facts):
-            if (inner := self.single(_substituted(piece, change), depth - 1)) is not None:
-                return _carried_back(inner, change, piece)
+            inner = self.single(_substituted(piece, change), depth - 1)
+            if inner is not None and (found := _carried_back(inner, change, piece)) is not None:
+                return found
         return None
 
     def _candidates(self, kernel: Kernel, constant: Expr, piece: Piece) -> Iterator[Component]:
@@ -251,7 +252,7 @@ def _carried_back(inner: Component, change: Substitution, piece: Piece) -> Compo
     if isinstance(law, Transformed):
         forward, backward = forward.xreplace({X: law.forward(X)}), law.backward(backward)
         start, end = (start, end)[:: int(law.direction)]
-        law, direction = law.law, direction * law.direction
+        direction, law = direction * law.direction, law.law
     forward, backward = tidy(forward), tidy(backward)
     if forward == log(X / (1 - X)):
         forward, backward = logit(X), logistic(X)

@@ -15,7 +15,7 @@ from bayeskit.derive.sums import law_of_sum
 from bayeskit.families import Gamma, Normal
 from bayeskit.families.law import Scalar
 from bayeskit.families.logs import log_of
-from bayeskit.notation.declaration import Statistic, Variable, plain
+from bayeskit.notation.declaration import Statistic, plain
 from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Atom, Measure
@@ -57,21 +57,18 @@ def sampling_of(joint: Joint, *expressions: Expr) -> Sampling | None:
     found = _source(joint, *expressions)
     if found is None:
         return None
-    variable, statistic = found
+    y, law, statistic = found
     if statistic is None:
-        x = Dummy(variable.name, **variable.symbol.assumptions0)
-        return Sampling(variable.symbol, variable.law.measure(x), x)
-    law, term, count = variable.law, statistic.term, statistic.range.size
+        x = Dummy(y.name, **y.assumptions0)
+        return Sampling(y, law.measure(x), x)
+    term, count = statistic.term, statistic.range.size
     x = Dummy(statistic.name, **statistic.symbol.assumptions0)
     if statistic.reduction in ("min", "max"):
-        measure = _extreme(variable, statistic, x)
+        measure = _extreme(y, law, statistic, x)
         return None if measure is None else Sampling(statistic.symbol, measure, x)
     share = 1 / count if statistic.reduction == "mean" else 1
     if spelled_out(term, joint.statistics).has(Sum):
-        centred = (
-            spelled_out(term, joint.statistics)
-            == (variable.symbol - Sum(variable.symbol, statistic.range.limits) / count) ** 2
-        )
+        centred = spelled_out(term, joint.statistics) == (y - Sum(y, statistic.range.limits) / count) ** 2
         if (
             not centred
             or not isinstance(law, Normal)
@@ -82,7 +79,7 @@ def sampling_of(joint: Joint, *expressions: Expr) -> Sampling | None:
             statistic.symbol, Gamma((count - 1) / 2, rate=1 / (2 * law.variance * share)).measure(x), x
         )
     given = (*joint.facts.conditions, *fixed_unknown(joint))
-    total = law_of_sum(law, variable.symbol, term if law.lattice else term * share, statistic.range, given)
+    total = law_of_sum(law, y, term if law.lattice else term * share, statistic.range, given)
     if total is None:
         return None
     if law.lattice:
@@ -105,8 +102,8 @@ def in_statistics(expr: Expr, joint: Joint) -> Expr:
     return expr.xreplace(totals)
 
 
-def _source(joint: Joint, *expressions: Expr) -> tuple[Variable, Statistic | None] | None:
-    """The only random quantity in the expressions: an observation, or a statistic of one sample."""
+def _source(joint: Joint, *expressions: Expr) -> tuple[Expr, Scalar, Statistic | None] | None:
+    """The only random quantity in the expressions: an observation, its law, and any statistic of it."""
     data, observed = data_in(joint, *expressions), joint.declaration.observed
     if len(data) != 1:
         return None
@@ -117,17 +114,17 @@ def _source(joint: Joint, *expressions: Expr) -> tuple[Variable, Statistic | Non
         return None
     (variable,) = sources
     independent = not variable.law.free_symbols & {each.symbol for each in observed}
-    return (variable, statistic) if independent else None
+    return (
+        (variable.symbol, variable.law, statistic)
+        if independent and isinstance(variable.law, Scalar)
+        else None
+    )
 
 
-def _extreme(variable: Variable, statistic: Statistic, x: Symbol) -> Measure | None:
+def _extreme(y: Expr, law: Scalar, statistic: Statistic, x: Symbol) -> Measure | None:
     """The density of the largest or the smallest of several observations."""
-    law, count = variable.law, statistic.range.size
-    if (
-        statistic.term != variable.symbol
-        or not law.continuous
-        or statistic.range.position in law.free_symbols
-    ):
+    count = statistic.range.size
+    if statistic.term != y or not law.continuous or statistic.range.position in law.free_symbols:
         return None
     beyond = law.cdf(x) if statistic.reduction == "max" else law.sf(x)
     if beyond is None:
@@ -140,16 +137,14 @@ def quadratic_mean(function: Expr, joint: Joint) -> Found | None:
     found = _source(joint, function)
     if found is None:
         return None
-    variable, statistic = found
-    symbol, term = (statistic.symbol, statistic.term) if statistic else (variable.symbol, variable.symbol)
+    y, law, statistic = found
+    symbol, term = (statistic.symbol, statistic.term) if statistic else (y, y)
     terms = coefficients(function, symbol)
     is_sum = statistic is None or statistic.reduction in ("sum", "mean")
     if not is_sum or not set(terms) <= {1, symbol, symbol**2} or spelled_out(term, joint.statistics).has(Sum):
         return None
     x, given = Dummy(real=True), (*joint.facts.conditions, *fixed_unknown(joint))
-    first, second = (
-        mean_under(term.xreplace({variable.symbol: x}) ** k, x, variable.law, given) for k in (1, 2)
-    )
+    first, second = (mean_under(term.xreplace({y: x}) ** k, x, law, given) for k in (1, 2))
     if first is None or second is None:
         return None
     mean, var = first.expr, tidy(second.expr - first.expr**2)
@@ -209,7 +204,8 @@ def pushed_forward(function: Expr, measure: Measure, image: Symbol, facts: Facts
     ]
     log_density = measure.log_density.xreplace({x: back}) + log(tidy(direction * back.diff(image)))
     atoms = tuple(Atom(at, log(mass.expr)) for at, mass in flat.items())  # type: ignore[union-attr]
-    return None if S.NaN in ends else Measure(image, log_density, *ends[::direction], atoms=atoms)
+    lower, upper = ends[::direction]
+    return None if S.NaN in ends else Measure(image, log_density, lower, upper, atoms=atoms)
 
 
 def _value_at_end(function: Expr, x: Symbol, end: Expr, side: int) -> Expr:

@@ -85,5 +85,5 @@ def _shift(origin: Expr, direction: int) -> Substitution:
 
 def _roots(parts: list[Expr], function: type) -> list[Expr]:
     """Where the argument is zero, in each ``function(X - root)``."""
-    lines = (as_linear(part.args[0], X) for part in parts if isinstance(part, function))
+    lines = (as_linear(part.args[0], X) for part in parts if part.func is function)
     return [-line[0] for line in lines if line is not None and line[1:] == (1, X)]

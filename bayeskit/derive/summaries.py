@@ -1,4 +1,4 @@
-"""The summaries of one law as formulas: closed where structure allows, and otherwise equations or integrals."""
+"""The summaries of one law: closed forms where structure allows, and otherwise equations or integrals."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -137,10 +137,10 @@ class Summaries:
         measure, x = self.measure, self.measure.variable
         branches = [(self._normalised(mass), Eq(at, value)) for value, mass in measure.atoms]
         if measure.has_density:
-            whole = self.match is not None and not measure.atoms
-            density = (
-                exponential(self.match.law.log_pdf(x)) if whole else self._normalised(measure.log_density)
-            )  # type: ignore[union-attr]
+            if self.match is not None and not measure.atoms:
+                density = exponential(self.match.law.log_pdf(x))
+            else:
+                density = self._normalised(measure.log_density)
             ends = (
                 measure.lower <= at,
                 at <= measure.upper,

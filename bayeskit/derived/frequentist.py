@@ -17,6 +17,7 @@ from bayeskit.derived.indirect import SamplingLaw
 from bayeskit.derived.law import DerivedLaw
 from bayeskit.errors import ImproperPosteriorError, ModelError
 from bayeskit.evaluate.values import Values
+from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss, Squared
 from bayeskit.notation.declaration import leaves
@@ -27,7 +28,7 @@ from bayeskit.verify.numeric import RTOL, Reference
 
 
 class _Estimator(NamedTuple):
-    """A formula in the data, with the model that knows its statistics. ``expr`` is None if it is not closed."""
+    """A formula in the data (None if it is not closed), with the model that knows its statistics."""
 
     expr: Expr | None
     joint: Joint
@@ -43,7 +44,7 @@ class Frequentist(DerivedLaw):
     """
 
     def risk(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
-        """The Bayes risk: the loss averaged over the prior and the data. By default, of the Bayes estimator."""
+        """The Bayes risk: the mean loss over the prior and the data. By default, of the Bayes estimator."""
         loss, assumed = self._loss(loss)
         prior = self._proper_prior("the Bayes risk") or self._prior
         rule = self._estimator_of(self.estimator(loss) if estimator is None else estimator, estimator is None)
@@ -59,7 +60,7 @@ class Frequentist(DerivedLaw):
         return self._averaged("Bayes risk", label, result, rule, loss, assumed, number)
 
     def risk_at(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
-        """The loss averaged over the data, as a function of the unknown. By default, of the Bayes estimator."""
+        """The mean loss over the data, as a function of the unknown. By default, of the Bayes estimator."""
         loss, assumed = self._loss(loss)
         rule = self._estimator_of(self.estimator(loss) if estimator is None else estimator, estimator is None)
         x, assumed = self.variable, (*assumed, *rule.conditions, *fixed_unknown(self.joint))
@@ -126,7 +127,7 @@ class Frequentist(DerivedLaw):
             expr, joint = read(source, self.joint, strict=False)
             if not is_scalar(expr) or expr.has(self.variable):
                 raise ModelError(
-                    f"an estimator is a formula in the data, without {self.variable}, but this is {printing.text(expr)}."
+                    f"an estimator is a formula in the data alone, but this is {printing.text(expr)}."
                 )
             return _Estimator(expr, joint, (), None)
         joint = source.joints[0]
@@ -191,7 +192,7 @@ def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries
 
 def _almost_surely(condition: Boolean, joint: Joint) -> bool:
     """Whether a strict inequality can fail only by a tie, which continuous data never make."""
-    continuous = all(variable.law.continuous for variable in joint.declaration.observed)
+    continuous = all(isinstance(v.law, Scalar) and v.law.continuous for v in joint.declaration.observed)
     return continuous and hasattr(condition, "gts") and joint.facts.nonnegative(condition.gts - condition.lts)
 
 

@@ -73,7 +73,7 @@ class DerivedLaw(Worked):
 
     @property
     def distribution(self) -> Scalar:
-        """The law, which can be the prior of another model. If it is of no known family, its bare formula."""
+        """The law, which can be the prior of another model. If it has no name, its bare formula."""
         measure, match = self.summaries.measure, self.summaries.match
         if match is not None:
             return match.law
@@ -111,7 +111,7 @@ class DerivedLaw(Worked):
         )
 
     def pdf(self, point: Any = None, /) -> Formula:
-        """The density or mass at a point, or as a function of the variable. It is zero outside the support."""
+        """The density or mass at a point, or as a function of the variable: zero outside the support."""
         at, conditions = self._point(point), self._places() if point is None else ()
         return self._summary("density", steps.density(at, self.given), "pdf", at, assumed=conditions)
 
@@ -267,8 +267,8 @@ class DerivedLaw(Worked):
             )
             return step(key, sentence, chain(*terms, result.expr), conditions=conditions, subject=subject)
         sentence = "No closed form was found for {subject}. It is the value of {root} at which"
-        if not result.expr.has(steps.Form) and subject.endswith(("mode", "estimate")):
-            sentence = "No closed form was found for {subject}. It is the best among the limits of the support and the values of {root} at which"
+        if not result.expr.has(steps.Form) and subject.endswith(("mode", "likelihood estimate")):
+            sentence = sentence.replace("the value", "at a limit of the support, or the best value")
         line = chain(result.expr.lhs, "=", result.expr.rhs)
         return step(key, sentence, line, conditions=conditions, subject=subject, root=result.root)
 
@@ -365,7 +365,7 @@ class DerivedLaw(Worked):
         expr = self._read(source)
         if not is_scalar(expr) or (expr.has(self.variable) and not free):
             raise ModelError(
-                f"{what} must be a number or a formula{'' if free else f' without {self.variable}'}, but it is {printing.text(expr)}."
+                f"{printing.text(expr)} cannot be {what}, which is a number or a formula for one."
             )
         return expr
 

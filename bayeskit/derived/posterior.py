@@ -72,7 +72,7 @@ class Derived(Frequentist):
         return self
 
     def evidence(self) -> Formula:
-        """The density or mass of the declared data, with the unknown averaged out. The prior must be proper."""
+        """The density or mass of the declared data, averaged over the prior, which must be proper."""
         summaries, prior = self.summaries, self._proper_prior("the evidence")
         if summaries.match and (prior is None or prior.match):
             log_prior_total = prior.match.log_total if prior and prior.match else S.Zero
@@ -98,7 +98,7 @@ class Derived(Frequentist):
         )
 
     def mle(self) -> Formula:
-        """The maximum-likelihood estimate, for comparison. The prior only says which values are whole or listed."""
+        """The maximum-likelihood estimate. The prior says only whether values are whole or listed."""
         if not self.given:
             raise ModelError("a model of one statement has no data, so it has no likelihood to maximise.")
         return self._formula(
@@ -134,14 +134,13 @@ class Derived(Frequentist):
     def _remarks(self, question: str, arguments: tuple[Any, ...], result: Result) -> Iterable[Step]:
         if (question, arguments) != ("expect", (self.variable,)) or result.kind != "closed" or not self.given:
             return
-        prior_mean = self.joint.declaration.unknowns[0].law.mean()
+        prior_mean = self._prior.known("mean")
         if prior_mean is None or self._likeliest.kind != "closed" or not result.expr.is_rational_function():
             return
         data = data_in(self.joint, result.expr, self._likeliest.expr)
-        prior_mean = self.joint.facts.refine(prior_mean)
         if data and (
             average := narrative.weighted_average(
-                result.expr, prior_mean, self._likeliest.expr, data, self.joint
+                result.expr, prior_mean.expr, self._likeliest.expr, data, self.joint
             )
         ):
             yield average

@@ -81,7 +81,7 @@ def _forms(skeleton: Expr, hidden: dict[Expr, Dummy]) -> list[Expr]:
     forms, length = [factor_terms(skeleton)], size(skeleton)
     if length <= _LARGEST_FACTORED:
         forms += [together(skeleton), factor(skeleton)]
-    forms = [_oriented(form, sums) for form in (skeleton, *forms)]
+    forms = [_oriented(form, sums) for form in (*forms, skeleton)]
     if skeleton.is_Add:
         forms.append(Add(*(tidy(term) for term in skeleton.args)))
     if len(hidden) > 1 and length <= 3 * _LARGEST_FACTORED:

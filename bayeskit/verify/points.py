@@ -53,7 +53,7 @@ class _Draw:
         scalars = self._assign([s for s in symbols if not isinstance(s, Indexed)], {})
         if scalars is None:
             return None
-        point = {name: _plain(value) for name, value in scalars.items()}
+        point: dict[str, Any] = {name: _plain(value) for name, value in scalars.items()}
         for position, size in self.sizes.items():
             columns = [s for s in symbols if isinstance(s, Indexed) and s.indices == (position,)]
             length = size.xreplace({s: scalars[s.name] for s in size.free_symbols})

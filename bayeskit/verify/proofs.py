@@ -122,12 +122,12 @@ def is_quantile(
     x = measure.variable
     if not is_density(measure, law, given, exponential(law.log_pdf(x))):
         return False
-    facts = Facts(given)
+    facts, cdf = Facts(given), law.cdf(x)
     inside = all(
         end.is_infinite or facts.nonnegative(side * (claimed - end))
         for side, end in zip((1, -1), law.support, strict=True)
     )
-    return inside and vanishes(expand_log(law.cdf(x).xreplace({x: claimed})) - level)
+    return cdf is not None and inside and vanishes(expand_log(cdf.xreplace({x: claimed})) - level)
 
 
 def is_mode(measure: Measure, given: tuple[Boolean, ...], claimed: Expr) -> bool:

@@ -11,7 +11,7 @@ from bayeskit.derive.joint import Joint
 from bayeskit.errors import ConvergenceError
 from bayeskit.evaluate.exact import exact
 from bayeskit.families.finite import indicator
-from bayeskit.notation.declaration import plain
+from bayeskit.families.law import Scalar
 from bayeskit.verify.numeric import RTOL, Discrepancy, Reference, shown
 
 _ROUNDING = 1e-12
@@ -59,10 +59,11 @@ def _toward(point: Expr, digits: int) -> Expr:
 def audit(joint: Joint, posterior: Any, values: Mapping[str, Any]) -> None:
     """Check the statistics, which the formula and the quadrature share, against the raw observations."""
     observed, x = joint.declaration.observed, joint.prior.variable
-    if joint.settled or not any(v.range for v in observed) or any(v.symbol.is_Matrix for v in observed):
+    laws = [(v.law, v.symbol, v.range) for v in observed if isinstance(v.law, Scalar)]
+    if joint.settled or len(laws) < len(observed) or not any(v.range for v in observed):
         return
-    raw = Add(*(_over(v.law.log_pdf(v.symbol), v.range) for v in observed))
-    outside = Add(*(_over(indicator(~plain(v.law.contains(v.symbol))), v.range) for v in observed))
+    raw = Add(*(_over(law.log_pdf(y), over) for law, y, over in laws))
+    outside = Add(*(_over(indicator(~law.contains(y)), over) for law, y, over in laws))
     for level in (0.01, 0.99):
         point = _with(values, x, posterior.quantile(level))
         if not joint.prior.atoms and not float(exact(joint.measure().lower, values)) < point[x.name] < float(
