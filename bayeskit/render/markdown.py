@@ -3,7 +3,8 @@
 import html
 import re
 
-from bayeskit.render.page import Line, Paragraph, Prose
+from bayeskit.render.display import Line
+from bayeskit.render.page import Paragraph, Prose
 from bayeskit.render.tex import aligned, coloured
 from bayeskit.symbolic.printing.names import printable
 
@@ -18,7 +19,7 @@ def document(title: str, paragraphs: list[Paragraph]) -> str:
             paragraph.heading and f"### {_words(paragraph.heading)}",
             _prose(paragraph.sentence),
             *(_display(display, paragraph.answer) for display in paragraph.displays),
-            _prose(paragraph.conditions),
+            _prose(paragraph.remarks),
         ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

@@ -99,7 +99,7 @@ class Solution(Worked):
     ========
     <BLANKLINE>
     Keep what depends on p:
-        p(p) ∝ p²
+        f(p) ∝ p²
     <BLANKLINE>
     """
 

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from sympy import Symbol
+
 from bayeskit.errors import ModelError
 from bayeskit.symbolic.printing import Notation
 from bayeskit.symbolic.steps import Step
@@ -28,6 +30,7 @@ class Style:
         (``r"\vartheta"``). ``probability``, ``expectation`` and ``variance`` can be set too.
     density : str or dict
         The letter for densities, or one for each variable: ``{"theta": "pi", "x": "f"}``.
+        By default it is p, or f if a symbol is called p.
     subscripts : bool
         Name the variables under each density, as in f_{Y|W}(y | w).
     width : float, optional
@@ -44,7 +47,7 @@ class Style:
     blanks: bool | str | Collection[str] = False
     key: bool = False
     symbols: Mapping[str, str] = field(default_factory=dict)
-    density: str | Mapping[str, str] = "p"
+    density: str | Mapping[str, str] | None = None
     subscripts: bool = False
     width: float | None = None
 
@@ -62,11 +65,21 @@ class Style:
             raise ModelError(f"there is no setting {name}. The settings are {', '.join(known)}.")
         return cls(**settings)
 
-    @property
-    def notation(self) -> Notation:
-        return Notation(self.symbols, self.density, self.subscripts)
+    def notation(self, steps: Collection[Step]) -> Notation:
+        """The notation for these steps."""
+        terms = (term for step in steps for line in step.lines for term in line.terms)
+        usual = "f" if any(str(symbol) == "p" for term in terms for symbol in term.atoms(Symbol)) else "p"
+        letters = (
+            {"": self.density or usual}
+            if not isinstance(self.density, Mapping)
+            else {"": usual, **self.density}
+        )
+        return Notation(self.symbols, letters, self.subscripts)
 
     def shows(self, step: Step) -> bool:
+        """Whether a step is printed. A handout has no verdicts, since it has no answers to vouch for."""
+        if step.key == "verdict" and self.blanks and not self.key:
+            return False
         return step.brief or self.detail == "full"
 
     def blanked(self, steps: Collection[Step]) -> set[Step]:

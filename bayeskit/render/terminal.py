@@ -3,7 +3,8 @@
 import textwrap
 import unicodedata
 
-from bayeskit.render.page import Line, Paragraph, Prose
+from bayeskit.render.display import Line
+from bayeskit.render.page import Paragraph, Prose
 from bayeskit.symbolic.printing.names import printable
 
 WIDTH = 88
@@ -18,7 +19,7 @@ def document(title: str, paragraphs: list[Paragraph], width: int) -> str:
         parts = [
             _prose(paragraph.sentence, width),
             *map(_display, paragraph.displays),
-            _prose(paragraph.conditions, width),
+            _prose(paragraph.remarks, width),
         ]
         blocks += [_underlined(paragraph.heading, "-"), "\n".join(filter(None, parts))]
     return "\n\n".join(filter(None, blocks)) + "\n"

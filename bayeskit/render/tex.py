@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from bayeskit.render.page import Line, Paragraph, Prose
+from bayeskit.render.display import Line
+from bayeskit.render.page import Paragraph, Prose
 from bayeskit.symbolic.printing.names import SPECIAL, printable
 
 # In ems. The fragment's is that of the narrowest standard class, the 11pt article.
@@ -63,7 +64,7 @@ def _frames(title: str, paragraphs: Iterable[Paragraph], width: float) -> Iterat
 def _height(paragraphs: Iterable[Paragraph], width: float) -> float:
     height = 0.0
     for paragraph in paragraphs:
-        for prose in filter(None, (paragraph.sentence, paragraph.conditions)):
+        for prose in filter(None, (paragraph.sentence, paragraph.remarks)):
             length = sum(0.5 * len(part) if isinstance(part, str) else part.width for part in prose)
             height += 1.2 * (length // width + 1) + 0.3
         for display in paragraph.displays:
@@ -73,7 +74,7 @@ def _height(paragraphs: Iterable[Paragraph], width: float) -> float:
 
 def _paragraph(paragraph: Paragraph, width: float) -> str:
     displays = [_display(display, width, paragraph.answer) for display in paragraph.displays]
-    return "\n".join(filter(None, [_prose(paragraph.sentence), *displays, _prose(paragraph.conditions)]))
+    return "\n".join(filter(None, [_prose(paragraph.sentence), *displays, _prose(paragraph.remarks)]))
 
 
 def _display(lines: list[Line], width: float, answer: bool) -> str:

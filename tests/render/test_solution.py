@@ -7,6 +7,7 @@ from tex import in_article, needs_tex, overfull, skip_without_beamer
 from bayeskit import BayeskitError, ModelError
 from bayeskit.render import Solution
 from bayeskit.render.page import Section
+from bayeskit.symbolic import functions
 from bayeskit.symbolic import steps as s
 
 a, b, c, p, y = sympy.symbols("a b c p y", real=True)
@@ -49,7 +50,7 @@ def long_solution():
 def test_the_fragment_reads_as_prose_with_punctuated_displays():
     assert (
         solution(KERNEL, VERDICT).latex()
-        == "Keep $p$:\n\\[\n  p(p \\mid y) \\propto p^{77}.\n\\]\n\nIt is proved.\n"
+        == "Keep $p$:\n\\[\n  f(p \\mid y) \\propto p^{77}.\n\\]\n\nIt is proved.\n"
     )
 
 
@@ -87,6 +88,18 @@ def test_blanks_are_chosen_by_key():
 def test_a_mistaken_setting_lists_the_right_ones(style, message):
     with pytest.raises(ModelError, match=message):
         solution(MODEL, KERNEL).text(**style)
+
+
+def test_a_special_function_is_defined_where_it_first_appears():
+    first, second = (s.step("result", "So", s.chain(y, "=", functions.Phi(z))) for z in (a, b))
+    assert (
+        solution(first, second).text().count("Here Φ(z) is the standard normal distribution function.") == 1
+    )
+
+
+def test_a_terminal_gives_each_case_a_line():
+    cases = s.step("result", "", s.chain(y, "=", sympy.Piecewise((a, a > 1), (0, True))))
+    assert solution(cases, title="").text(title="") == "    y = ⎧ a   if a > 1\n        ⎩ 0   otherwise\n"
 
 
 def test_a_condition_is_stated_once():

@@ -82,10 +82,12 @@ def test_text_parses_back(expr):
 
 def test_the_instructor_chooses_symbols_and_densities():
     theta = Symbol("theta")
-    notation = Notation({"theta": "vartheta", "y": r"\mathsf{y}"}, density={"theta": "pi", "y": "f"})
+    notation = Notation({"theta": "vartheta", "y": r"\mathsf{y}"}, densities={"theta": "pi", "y": "f"})
     term = steps.product(steps.density(y, theta), steps.density(theta))
     assert latex(term, notation) == r"f({\mathsf{y}} \mid \vartheta) \pi(\vartheta)"
-    assert latex(steps.density(y, theta), Notation(density="f", subscripts=True)).startswith(r"f_{Y|\Theta}(")
+    assert latex(steps.density(y, theta), Notation(densities={"": "f"}, subscripts=True)).startswith(
+        r"f_{Y|\Theta}("
+    )
 
 
 @pytest.mark.parametrize("name", AWKWARD)

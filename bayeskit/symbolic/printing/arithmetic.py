@@ -178,7 +178,9 @@ class Arithmetic(Printer):
         box = self._print(expr)
         raised = isinstance(box, Root) or (isinstance(box, Scripts) and box.sup)
         open_ended = (
-            box.unicode.startswith(("-", "log", "exp")) or box.unicode.endswith("!") or expr.is_Piecewise
+            box.unicode.startswith(("-", "log(", "log ", "exp("))
+            or box.unicode.endswith("!")
+            or expr.is_Piecewise
         )
         return Fence(box) if roles(box) or raised or open_ended else box
 
@@ -192,7 +194,10 @@ class Arithmetic(Printer):
         return joined(boxes.COMMA, map(self._print, terms))
 
     def call(self, head: Box, *arguments: Basic) -> Box:
-        fence = Fence(self.listed(arguments))
+        return self.applied(head, self.listed(arguments))
+
+    def applied(self, head: Box, arguments: Box) -> Box:
+        fence = Fence(arguments)
         return Row(head, Glyph(r"\!", "", 0.0), fence) if fence.tall else Row(head, fence)
 
 

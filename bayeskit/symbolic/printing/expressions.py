@@ -248,17 +248,20 @@ class Expressions(Arithmetic):
     def _print_Not(self, expr: sympy.Not) -> Box:
         return Row(words("not "), Fence(self._print(expr.args[0])))
 
-    def _print_Piecewise(self, expr: sympy.Piecewise) -> Box:
-        rows: list[list[Box]] = [
+    def cases(self, expr: sympy.Piecewise) -> list[list[Box]]:
+        """Each value with its condition."""
+        return [
             [
                 self._print(value),
                 words("otherwise") if when is S.true else Row(words("if "), self.small(when)),
             ]
             for value, when in expr.args
         ]
+
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> Box:
         if not self.slashes:
-            return Cases(rows)
-        cases = (joined(Glyph(r"\ ", " ", 0.35, "relation"), row) for row in rows)
+            return Cases(self.cases(expr))
+        cases = (joined(Glyph(r"\ ", " ", 0.35, "relation"), row) for row in self.cases(expr))
         return Fence(joined(Glyph(r";\ ", "; ", 0.8, "comma"), cases), "{}")
 
     def _print_Interval(self, expr: sympy.Interval) -> Box:

@@ -12,8 +12,8 @@ _GREEK_NAMES = (
     "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 _GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", strict=True))
-_GREEK_TEX = {letter: "\\" + name for name, letter in _GREEK.items()} | {"ε": r"\varepsilon"}
-_GREEK |= {"eps": "ε", "lam": "λ", "lamda": "λ"}
+_GREEK_TEX = {letter: "\\" + name for name, letter in _GREEK.items()} | {"ε": r"\varepsilon", "ℓ": r"\ell"}
+_GREEK |= {"eps": "ε", "lam": "λ", "lamda": "λ", "ell": "ℓ"}
 
 # Set in math mode, where LaTeX, MathJax and KaTeX all agree. Braces also keep "<" from opening an HTML tag.
 SPECIAL = (
@@ -30,10 +30,11 @@ class Notation:
     """An instructor's way of writing symbols and densities.
 
     A spelling is either a name, such as ``"vartheta"`` or ``"k"``, or the instructor's own LaTeX.
+    ``densities`` has a letter for each variable, and under the empty name one for all the others.
     """
 
     symbols: Mapping[str, str] = field(default_factory=dict)
-    density: str | Mapping[str, str] = "p"
+    densities: Mapping[str, str] = field(default_factory=dict)
     subscripts: bool = False
 
     def spelt(self, name: str, default: Box | None = None) -> Box:
@@ -43,8 +44,7 @@ class Notation:
 
     def density_of(self, name: str) -> Box:
         """The letter for the density of a variable."""
-        letter = self.density if isinstance(self.density, str) else self.density.get(name, "p")
-        return _spelling(letter, symbol("p"))
+        return _spelling(self.densities.get(name) or self.densities.get("", "p"), symbol("p"))
 
 
 def _spelling(spelling: str, usual: Box) -> Box:

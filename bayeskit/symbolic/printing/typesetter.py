@@ -98,7 +98,7 @@ class Typesetter(Expressions):
             head = self.notation.spelt(name, Glyph(r"\mathcal{N}", name, 1.0))
             return self.call(head, _value(mean), _variance(spread) if name == "Normal" else _value(spread))
         head = self.notation.spelt(name, words(name, "mathrm"))
-        return Row(head, Fence(joined(boxes.COMMA, map(self._argument, arguments))))
+        return self.applied(head, joined(boxes.COMMA, map(self._argument, arguments)))
 
 
 def _variable_name(term: Basic) -> str:
