@@ -1,6 +1,24 @@
 """Minimise an expected loss: in terms of the posterior's summaries if possible, or from its density."""
 
-from sympy import Add, Dummy, Eq, Expr, Function, Max, Min, Mul, S, Symbol, exp, expand, factor, log, oo
+from sympy import (
+    Add,
+    Dummy,
+    Eq,
+    Expr,
+    Function,
+    Max,
+    Min,
+    Mul,
+    S,
+    Symbol,
+    degree,
+    discriminant,
+    exp,
+    expand,
+    factor,
+    log,
+    oo,
+)
 
 from bayeskit.derive.kernel import kernel_of
 from bayeskit.derive.pieces import Piece, first_switch, smooth_pieces
@@ -130,9 +148,16 @@ def only_root(slope: Expr, d: Symbol, facts: Facts) -> Expr | None:
         return None
     hidden = {part: Dummy(positive=part.is_positive) for part in slope.atoms(Function)}
     top = factor(slope.xreplace(hidden)).as_numer_denom()[0].xreplace({v: k for k, v in hidden.items()})
-    open_factors = [each for each in Mul.make_args(top) if each.has(unknown) and not facts.sign(each)]
+    open_factors = [
+        each for each in Mul.make_args(top) if each.has(unknown) and not _never_zero(each, unknown, facts)
+    ]
     root = isolate(open_factors[0], unknown, S.Zero) if len(open_factors) == 1 else None
     return root if root is None or unknown == d else log_of(tidy(root), facts.nonnegative)
+
+
+def _never_zero(polynomial: Expr, unknown: Symbol, facts: Facts) -> bool:
+    quadratic = degree(polynomial, unknown) == 2
+    return bool(facts.sign(polynomial)) or (quadratic and facts.positive(-discriminant(polynomial, unknown)))
 
 
 def centre_of_symmetry(measure: Measure, centre: Expr, loss: Expr, d: Symbol, facts: Facts) -> Expr | None:

@@ -69,7 +69,7 @@ def _moment(part: Expr, measure: Measure, match: Match, facts: Facts) -> Found |
     x, law = measure.variable, match.law
     if part == 1:
         return Found(S.One)
-    if part not in (x, x**2):
+    if part not in (x, x**2) or (part != x and measure.atoms):
         return None
     mean, var = law.mean(), law.var() if part != x else S.Zero
     if mean is None or var is None:

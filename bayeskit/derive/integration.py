@@ -17,6 +17,7 @@ from sympy import (
     gammasimp,
     integrate,
     lowergamma,
+    powsimp,
     sqrt,
     summation,
     unpolarify,
@@ -46,7 +47,9 @@ def written_integral(function: Expr, measure: Measure) -> Expr:
     atoms = Add(*(function.xreplace({x: at}) * exponential(mass) for at, mass in measure.atoms))
     if not measure.has_density:
         return atoms
-    constant, integrand = (function * exponential(measure.log_density)).as_independent(x, as_Add=False)
+    constant, integrand = powsimp(function * exponential(measure.log_density), combine="exp").as_independent(
+        x, as_Add=False
+    )
     return atoms + constant * (Sum if measure.lattice else Integral)(
         integrand, (x, measure.lower, measure.upper)
     )

@@ -11,6 +11,7 @@ from sympy import (
     Mul,
     Piecewise,
     S,
+    Sum,
     Symbol,
     factor_terms,
     log,
@@ -40,6 +41,8 @@ def mode_of(measure: Measure, facts: Facts) -> Found | None:
     if measure.atoms:
         return _heaviest_atom(measure, facts)
     x = measure.variable
+    if any(total.has(x) for total in measure.log_density.atoms(Sum)):
+        return None
     whole = Piece(*map(facts.refine, (measure.log_density, measure.lower, measure.upper)))
     pieces = smooth_pieces(whole, x, measure.lattice, facts)
     if not pieces or not all(_bends_down(left, right, x, facts) for left, right in pairwise(pieces)):
@@ -53,7 +56,7 @@ def mode_of(measure: Measure, facts: Facts) -> Found | None:
     mode = Add(*tops) - Add(*(piece.upper for piece in pieces[:-1]))
     if mode.has(S.Infinity, S.NegativeInfinity, S.NaN) or (measure.lattice and not mode.is_integer):
         return None
-    return Found(_soft_threshold(tops, pieces[0].upper) or mode, conditions)
+    return Found(_soft_threshold(tops, pieces[0].upper) or tidy(mode), conditions)
 
 
 def _heaviest_atom(measure: Measure, facts: Facts) -> Found | None:

@@ -2,11 +2,29 @@
 
 from typing import NamedTuple
 
-from sympy import Abs, Basic, Expr, Max, Min, S, Symbol, ceiling, exp, floor, log, postorder_traversal, sign
+from sympy import (
+    Abs,
+    Basic,
+    Expr,
+    Integral,
+    Max,
+    Min,
+    S,
+    Sum,
+    Symbol,
+    ceiling,
+    exp,
+    floor,
+    log,
+    postorder_traversal,
+    sign,
+    sqrt,
+)
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.functions import logit
 from bayeskit.symbolic.solving import as_linear, isolate
 
 _MOST_PIECES = 16
@@ -33,6 +51,8 @@ def smooth_pieces(whole: Piece, x: Symbol, lattice: bool, facts: Facts) -> list[
     >>> [tuple(piece) for piece in smooth_pieces(Piece(Abs(x - 1), S(0), S(3)), x, False, Facts())]
     [(1 - x, 0, 1), (x - 1, 1, 3)]
     """
+    if any(first_switch(part, x) is not None for part in whole.formula.atoms(Sum, Integral)):
+        return None  # There is a kink at every observation.
     pending, done = [whole], []
     while pending:
         piece = pending.pop()
@@ -66,6 +86,17 @@ def clipped(value: Expr, lower: Expr, upper: Expr, facts: Facts) -> Expr:
 
 def _cut(piece: Piece, switch: Basic, x: Symbol, lattice: bool, facts: Facts) -> list[Piece] | None:
     gap, forms = _forms(switch, x)
+    line = as_linear(gap, x)
+    if (
+        isinstance(switch, Relational)
+        and line
+        and line[2] == x**2
+        and not (x.is_nonnegative or facts.nonnegative(piece.lower))
+    ):
+        if not facts.positive(level := -line[0] / line[1]):
+            return None
+        unsquared = switch.func(line[1] * (Abs(x) - sqrt(level)), 0)
+        return [piece._replace(formula=piece.formula.xreplace({switch: unsquared}))]
     crossing = _crossing(gap, x, piece.lower, facts)
     if crossing is None:
         return None
@@ -109,7 +140,7 @@ def _crossing(gap: Expr, x: Symbol, lower: Expr, facts: Facts) -> tuple[Expr, in
         return None
     constant, slope, part = line
     level = -constant / slope
-    if part not in (x, log(x)):
+    if part not in (x, log(x), logit(x)):
         base, power = part.as_base_exp()
         rises = 1 if part == exp(x) else facts.sign(power) if base == x and facts.nonnegative(lower) else None
         if not rises or not facts.positive(level):

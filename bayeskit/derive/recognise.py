@@ -101,9 +101,12 @@ def _truncated(part: Component) -> Scalar:
 def _mixed(laws: Sequence[Scalar], log_totals: Sequence[Expr]) -> tuple[Scalar, Expr]:
     shared, rests = common_part(log_totals)
     weights = [exponential(rest) for rest in rests]
-    if all(isinstance(law, PointMass) for law in laws):
-        return Finite([law.lower for law in laws], weights), shared + log(Add(*weights))
-    return Mixture(weights, laws), shared + log(Add(*weights))
+    total = Add(*weights)
+    weights = [weight / total for weight in weights] if total.is_Rational else weights
+    listed = all(isinstance(law, PointMass) for law in laws)
+    return Finite([law.lower for law in laws], weights) if listed else Mixture(weights, laws), shared + log(
+        total
+    )
 
 
 def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
@@ -145,23 +148,28 @@ class _Search(NamedTuple):
         """One law if possible; or else the terms of a mixture; or else the pieces between kinks."""
         if S.NegativeInfinity in Add.make_args(piece.formula):
             return []
-        if (single := self.single(piece, _DEEPEST)) is not None:
+        terms = self._mixture_terms(piece)
+        # A short sum such as 1 + x is more likely a factor of one kernel than a mixture of two.
+        short = terms is None or size(piece.formula - terms[0].formula) <= _LARGEST_OPENED
+        if short and (single := self.single(piece, _DEEPEST)) is not None:
             return None if self._is_negative(piece) else [single]
-        if (
+        if terms is None and first_switch(piece.formula, X) is not None:
+            terms = smooth_pieces(piece, X, self.lattice, self.facts)
+        found = None if terms is None else self._split_each(terms)
+        few = (
             self.lattice
             and (piece.upper - piece.lower).is_Integer
             and piece.upper - piece.lower < _MOST_COMPONENTS
-        ):
-            return self._listed(piece)
-        pieces = self._mixture_terms(piece)
-        if pieces is None and first_switch(piece.formula, X) is not None:
-            pieces = smooth_pieces(piece, X, self.lattice, self.facts)
+        )
+        return self._listed(piece) if found is None and few else found
+
+    def _split_each(self, pieces: list[Piece]) -> list[Component] | None:
         found: list[Component] = []
-        for each in pieces or ():
-            if (parts := self.split(each)) is None or len(found) > _MOST_COMPONENTS:
+        for piece in pieces:
+            if len(found) > _MOST_COMPONENTS or (parts := self.split(piece)) is None:
                 return None
             found += parts
-        return None if pieces is None else found
+        return found
 
     def _listed(self, piece: Piece) -> list[Component] | None:
         """A short run of integers, one by one."""

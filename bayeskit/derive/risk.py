@@ -3,7 +3,7 @@
 from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
-from bayeskit.derive.expectation import expectation, integral
+from bayeskit.derive.expectation import Found, expectation, integral
 from bayeskit.derive.integration import written_integral
 from bayeskit.derive.joint import Joint, weighted
 from bayeskit.derive.sampling import data_in, fixed_unknown, quadratic_mean, sampling_of
@@ -50,7 +50,9 @@ def over_both(function: Expr, joint: Joint, prior: Summaries) -> Result:
         )
         if inner is not None and not inner.conditions:
             everywhere = Measure(data.variable, S.Zero, data.lower, data.upper, data.lattice)
-            return Result(written_integral(inner.expr, everywhere) / prior.total)
+            outer = integral(inner.expr, everywhere, prior.facts.conditions)
+            found = outer or Found(written_integral(inner.expr, everywhere))
+            return Result(tidy(found.expr / prior.total), found.conditions)
     return Result(written_integral(written_integral(function, data), prior.measure) / prior.total)
 
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, S, Sum, Symbol, log, oo
+from sympy import Add, Dummy, Expr, MatrixBase, Pow, S, Sum, Symbol, log, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation, integral
-from bayeskit.derive.joint import Joint
+from bayeskit.derive.joint import Joint, joint_of
 from bayeskit.derive.pieces import Piece, smooth_pieces
 from bayeskit.derive.separation import separated
 from bayeskit.derive.statistics import spelled_out
@@ -15,7 +15,7 @@ from bayeskit.derive.sums import law_of_sum
 from bayeskit.families import Gamma, Normal
 from bayeskit.families.law import Scalar
 from bayeskit.families.logs import log_of
-from bayeskit.notation.declaration import Statistic, plain
+from bayeskit.notation.declaration import Statistic, leaves, name_of, plain
 from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Atom, Measure
@@ -42,12 +42,37 @@ def fixed_unknown(joint: Joint) -> tuple[Boolean, ...]:
     # What was derived for a positive unknown holds at zero by continuity, if the data have a law there.
     assumed = [own >= 0] if x.is_nonnegative else []
     assumed += [is_whole(own)] if x.is_integer else []
-    return tuple(dict.fromkeys((*assumed, *(each.relation for each in joint.declaration.domain))))
+    domain = [each.relation for each in joint.declaration.domain]
+    assumed = [each for each in assumed if Facts(domain).decide(each) is not S.true]
+    return tuple(dict.fromkeys((*assumed, *domain)))
+
+
+def with_random_data(joint: Joint) -> Joint:
+    """The joint with any data that were fixed set free again, as an average over the data needs."""
+    declaration, settled = joint.declaration, dict(joint.settled)
+    if not settled:
+        return joint
+    declared = leaves(*(e for v in declaration.observed for e in (v.symbol, *v.law.free_symbols)))
+    restored = [x for x in declared if name_of(x) in settled and x not in declaration.symbols]
+    free = joint_of(
+        replace(declaration, symbols=(*declaration.symbols, *sorted(restored, key=str)), definitions=())
+    )
+    names = {name_of(x): x for x in (*restored, *(s.symbol for s in free.statistics))}
+    data = {name for name, x in names.items() if name in settled and data_in(free, x)}
+    if not data:
+        return joint
+    kept = tuple((name, value) for name, value in declaration.definitions if name not in names)
+    free = joint_of(replace(free.declaration, definitions=kept))
+    free = free.fixed({name: value for name, value in settled.items() if name in names.keys() - data})
+    return replace(free, settled=tuple((name, value) for name, value in settled.items() if name not in data))
 
 
 def data_in(joint: Joint, *expressions: Expr) -> list[Expr]:
     """The observations, and the statistics of them, that the expressions hold."""
-    observed = [variable.symbol for variable in joint.declaration.observed]
+    symbols = [variable.symbol for variable in joint.declaration.observed]
+    observed = [
+        entry for symbol in symbols for entry in (symbol if isinstance(symbol, MatrixBase) else [symbol])
+    ]
     random = [s.symbol for s in joint.statistics if spelled_out(s.term, joint.statistics).has(*observed)]
     return [each for each in (*observed, *random) if any(expr.has(each) for expr in expressions)]
 
@@ -133,11 +158,21 @@ def _extreme(y: Expr, law: Scalar, statistic: Statistic, x: Symbol) -> Measure |
 
 
 def quadratic_mean(function: Expr, joint: Joint) -> Found | None:
-    """The mean of a quadratic in an observation or a sum. It needs the moments of the terms, and no law."""
-    found = _source(joint, function)
-    if found is None:
+    """The mean of a quadratic in independent observations or sums. It needs their moments, and no law."""
+    sources = [source for each in data_in(joint, function) if (source := _source(joint, each))]
+    if len({y for y, _, _ in sources}) < len(data_in(joint, function)):
         return None
-    y, law, statistic = found
+    mean = Found(function)
+    for source in sources:
+        if (found := _quadratic_mean(mean.expr, *source, joint)) is None:
+            return None
+        mean = Found(found.expr, mean.conditions + found.conditions)
+    return mean
+
+
+def _quadratic_mean(
+    function: Expr, y: Expr, law: Scalar, statistic: Statistic | None, joint: Joint
+) -> Found | None:
     symbol, term = (statistic.symbol, statistic.term) if statistic else (y, y)
     terms = coefficients(function, symbol)
     is_sum = statistic is None or statistic.reduction in ("sum", "mean")
@@ -196,7 +231,7 @@ def pushed_forward(function: Expr, measure: Measure, image: Symbol, facts: Facts
     direction, back = inside.sign(piece.formula.diff(x)), isolate(piece.formula, x, image)
     if not direction or back is None or None in flat.values() or len(flat) + 1 < len(pieces):
         return None
-    if not (piece.formula.diff(x, 2) == 0 or inside.positive(x)):
+    if any(power.has(x) for power in piece.formula.atoms(Pow)) and not inside.positive(x):
         return None
     ends = [
         _value_at_end(piece.formula, x, end, side * direction)

@@ -12,8 +12,10 @@ from bayeskit.derive.integration import open_parts, written_integral
 from bayeskit.derive.modes import mode_of
 from bayeskit.derive.recognise import Match, normalise
 from bayeskit.errors import UndefinedError
+from bayeskit.families import Finite, Mixture
 from bayeskit.families.finite import indicator
 from bayeskit.symbolic import steps
+from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.tidy import exponential, tidy
@@ -108,7 +110,7 @@ class Summaries:
 
     def var(self) -> Result:
         """The variance."""
-        if known := self.known("var"):
+        if len(self.measure.atoms) <= 2 and (known := self.known("var")):
             return known
         first, second = (self.expect(self.measure.variable**power) for power in (1, 2))
         return self.closed(second.expr - first.expr**2, first.conditions + second.conditions)
@@ -134,21 +136,26 @@ class Summaries:
 
     def pdf(self, at: Expr) -> Result:
         """The mass at an atom or an integer, the density elsewhere in the support, and zero outside."""
-        measure, x = self.measure, self.measure.variable
+        measure = self.measure
         branches = [(self._normalised(mass), Eq(at, value)) for value, mass in measure.atoms]
         if measure.has_density:
-            if self.match is not None and not measure.atoms:
-                density = exponential(self.match.law.log_pdf(x))
-            else:
-                density = self._normalised(measure.log_density)
-            ends = (
-                measure.lower <= at,
-                at <= measure.upper,
-                Eq(floor(at), at) if measure.lattice else S.true,
-            )
+            ends = (measure.lower <= at, at <= measure.upper, is_whole(at) if measure.lattice else S.true)
             inside = self.facts.decide(And(*ends))
-            branches += [] if inside is S.false else [(substituted(density, x, at), inside)]
+            branches += [] if inside is S.false else [(self._density(at), inside)]
         return self.closed(Piecewise(*branches, (0, True)))
+
+    def _density(self, at: Expr) -> Expr:
+        x, match = self.measure.variable, self.match
+        named = match if match and not isinstance(match.law, Mixture | Finite) else None
+        log_density = named.law.log_pdf(x) if named else self.measure.log_density
+        finish = exponential if named else self._normalised
+        # In logs, a high power of a number stays short. At an end, a log may be infinite.
+        there = substituted(log_density, x, at)
+        return (
+            finish(there)
+            if at.is_number and not there.has(*_NOT_FINITE)
+            else substituted(finish(log_density), x, at)
+        )
 
     def _normalised(self, log_weight: Expr) -> Expr:
         return (
@@ -184,7 +191,7 @@ class Summaries:
         found = mode_of(self.measure, self.facts)
         known = None if self.measure.atoms or (found and not found.conditions) else self.known("mode")
         if found is not None and known is None:
-            return self.closed(*found)
+            return self.closed(*found) if len(self.measure.atoms) <= 2 else Result(*found)
         return known or level_point(self.measure, self.root)
 
     def _within(self, at: Expr) -> tuple[Boolean, ...]:

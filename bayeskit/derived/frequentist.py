@@ -1,7 +1,7 @@
 """How an estimator fares over the data: its law, bias and risk."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from sympy import Expr, S
@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 from bayeskit.derive import narrative
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.risk import over_both, over_data
-from bayeskit.derive.sampling import data_in, fixed_unknown
+from bayeskit.derive.sampling import data_in, fixed_unknown, with_random_data
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.derive.vocabulary import read
 from bayeskit.derived.indirect import SamplingLaw
@@ -24,6 +24,7 @@ from bayeskit.notation.declaration import leaves
 from bayeskit.symbolic import printing, steps
 from bayeskit.symbolic.parse import by_name, is_scalar
 from bayeskit.symbolic.steps import Step, chain, step
+from bayeskit.symbolic.tidy import size
 from bayeskit.verify.numeric import RTOL, Reference
 
 
@@ -45,6 +46,8 @@ class Frequentist(DerivedLaw):
 
     def risk(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
         """The Bayes risk: the mean loss over the prior and the data. By default, of the Bayes estimator."""
+        if self._unfixed is not self:
+            return self._unfixed.risk(loss, estimator)
         loss, assumed = self._loss(loss)
         prior = self._proper_prior("the Bayes risk") or self._prior
         rule = self._estimator_of(self.estimator(loss) if estimator is None else estimator, estimator is None)
@@ -61,6 +64,8 @@ class Frequentist(DerivedLaw):
 
     def risk_at(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
         """The mean loss over the data, as a function of the unknown. By default, of the Bayes estimator."""
+        if self._unfixed is not self:
+            return self._unfixed.risk_at(loss, estimator)
         loss, assumed = self._loss(loss)
         rule = self._estimator_of(self.estimator(loss) if estimator is None else estimator, estimator is None)
         x, assumed = self.variable, (*assumed, *rule.conditions, *fixed_unknown(self.joint))
@@ -81,7 +86,7 @@ class Frequentist(DerivedLaw):
 
     def bias(self, estimator: Any = None, /) -> Formula:
         """The mean error, as a function of the unknown. By default, of the posterior mean."""
-        rule = self._estimator_of(self.mean() if estimator is None else estimator)
+        rule = self._unfixed._estimator_of(self._unfixed.mean() if estimator is None else estimator)
         x, assumed = self.variable, (*rule.conditions, *fixed_unknown(self.joint))
         result = over_data(rule.expr - x, rule.joint, assumed)
         label = steps.total(steps.expectation(steps.hat(x), x), -x)
@@ -91,8 +96,13 @@ class Frequentist(DerivedLaw):
 
     def law_of(self, estimator: Any = None, /) -> SamplingLaw:
         """The sampling law of an estimator, given the unknown. By default, of the posterior mean."""
-        rule = self._estimator_of(self.mean() if estimator is None else estimator)
+        rule = self._unfixed._estimator_of(self._unfixed.mean() if estimator is None else estimator)
         return SamplingLaw(rule.joint, rule.expr, rule.conditions, settings=self.settings)
+
+    @cached_property
+    def _unfixed(self) -> "Frequentist":
+        joint = with_random_data(self.joint)
+        return self if joint is self.joint else replace(self, joint=joint)
 
     @property
     def _prior(self) -> Summaries:
@@ -131,6 +141,10 @@ class Frequentist(DerivedLaw):
                 )
             return _Estimator(expr, joint, (), None)
         joint = source.joints[0]
+        if with_random_data(joint) is not joint:
+            raise ModelError(
+                f"the {source.name} was derived for fixed data. Derive it with the data left free."
+            )
         further = [c for c in source.conditions if joint.facts.decide(by_name(c, joint.names)) is not S.true]
         further = [by_name(c, joint.names) for c in further if c not in joint.facts.conditions]
         on_data = [c for c in further if data_in(joint, c) and not _almost_surely(c, joint)]
@@ -186,8 +200,10 @@ def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries
     """The mean of the loss or, where that comes out simpler, of its posterior expectation."""
     if least is not None and not data_in(joint, least.expr):
         return least
-    direct = over_both(cost, joint, prior)
-    return direct if least is None or direct.kind == "closed" else over_both(least.expr, joint, prior)
+    results = [over_both(function, joint, prior) for function in ([least.expr] if least else []) + [cost]]
+    return min(
+        results, key=lambda result: (result.kind != "closed", result.expr.has(steps.Form), size(result.expr))
+    )
 
 
 def _almost_surely(condition: Boolean, joint: Joint) -> bool:

@@ -26,10 +26,11 @@ from bayeskit.options import Options, current
 from bayeskit.render import Worked
 from bayeskit.symbolic import printing, steps
 from bayeskit.symbolic.domains import is_whole
+from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import is_scalar, parse_expression
 from bayeskit.symbolic.steps import Step, chain, step
-from bayeskit.symbolic.tidy import exponential
+from bayeskit.symbolic.tidy import exponential, tidy
 
 
 @dataclass(frozen=True, repr=False)
@@ -332,7 +333,7 @@ class DerivedLaw(Worked):
             names = set(map(name_of, leaves(result.expr)))
             own = (c.relation for joint in self.joints for c in joint.conditions)
             shown = [c for c in stated(own) if set(map(name_of, leaves(c))) <= names and not c.atoms(Indexed)]
-            conditions = tuple(dict.fromkeys((*shown, *assumed, *result.conditions)))
+            conditions = tuple(dict.fromkeys((*shown, *assumed, *_strongest(result.conditions))))
             numeric = None if result.kind == "closed" else number
             return Formula(
                 result.expr,
@@ -384,3 +385,12 @@ class DerivedLaw(Worked):
         loss = require_loss(loss).within(self.joint.names, self.summaries.measure)
         conditions = (part for each in loss.conditions() for part in And.make_args(each.holds))
         return loss, (*self._assumed, *(part for part in conditions if part is not S.true))
+
+
+def _strongest(conditions: Iterable[Boolean]) -> list[Boolean]:
+    """The conditions without those that the others imply."""
+    kept = list(dict.fromkeys(map(tidy, conditions)))
+    for condition in tuple(kept):
+        if Facts(other for other in kept if other != condition).decide(condition) is S.true:
+            kept.remove(condition)
+    return kept

@@ -1,22 +1,28 @@
 """Signs of expressions under conditions that SymPy's assumptions cannot hold, such as ``y <= N``."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
+from random import Random
 
 from sympy import (
     Abs,
+    Add,
     And,
     Basic,
     Dummy,
     Eq,
     Expr,
+    Float,
     Indexed,
+    Integral,
     Max,
     Min,
     Ne,
     Or,
     Piecewise,
     S,
+    Sum,
     Symbol,
     count_ops,
     factor,
@@ -29,6 +35,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 _MOST_CASES = 8
+_SAMPLES = 4
 _LARGEST_FACTORED = 80  # operations
 
 Case = tuple[tuple[str, Expr], ...]
@@ -125,6 +132,8 @@ class Facts:
 def _shows(expr: Expr, fact: str, conditions: tuple[Boolean, ...]) -> bool:
     if getattr(expr, fact) is not None or expr.is_number:
         return bool(getattr(expr, fact))
+    if count_ops(expr) > 4 * _LARGEST_FACTORED:
+        return False
     known = {symbol.name: symbol for symbol in expr.free_symbols if isinstance(symbol, Symbol)}
     # One elimination can lose what another condition said of a symbol, so try a few selections.
     own = tuple(c for c in conditions if set(map(str, c.free_symbols)) <= set(map(str, expr.free_symbols)))
@@ -143,7 +152,7 @@ def _evident(expr: Expr, fact: str) -> bool:
         return False
     if getattr(expr, fact):
         return True
-    if count_ops(expr) > _LARGEST_FACTORED:
+    if is_linear(expr) or count_ops(expr) > _LARGEST_FACTORED or _seen_negative(expr):
         return False
     for extreme in (each for each in preorder_traversal(expr) if isinstance(each, Max | Min)):
         # It equals one of its arguments. Where the expression is linear in it, any one gives a bound.
@@ -153,6 +162,26 @@ def _evident(expr: Expr, fact: str) -> bool:
         return any(cases) if bounded else all(cases)
     expr = expr.replace(log, lambda argument: log(factor(argument)))
     return bool(getattr(factor(expr), fact))
+
+
+def _seen_negative(expr: Expr) -> bool:
+    """Whether the expression is negative at one of a few points, which saves a hopeless search for a proof."""
+    symbols, random = sorted(expr.free_symbols, key=str), Random(0)
+    for _ in range(0 if expr.has(Indexed, Sum, Integral) else _SAMPLES):
+        point = {}
+        for symbol in symbols:
+            size = S(random.randint(1, 6)) if symbol.is_integer else Float(4 * random.random() ** 2)
+            negative = symbol.is_nonpositive or (not symbol.is_nonnegative and random.random() < 0.5)
+            point[symbol] = -size if negative else size
+        with suppress(TypeError, ValueError):  # The expression is not real here.
+            if float(expr.xreplace(point)) < -1e-9:
+                return True
+    return False
+
+
+def is_linear(expr: Expr) -> bool:
+    """Whether this is a sum of multiples of symbols, which no factoring can improve."""
+    return all(term.as_coeff_Mul()[1].is_Atom for term in Add.make_args(expr))
 
 
 def _substituted(expr: Basic, case: Case) -> Basic:

@@ -24,11 +24,14 @@ from sympy import (
     together,
 )
 from sympy.core.relational import Relational
-from sympy.logic.boolalg import BooleanFunction
+from sympy.logic.boolalg import ITE, BooleanFunction
 
+from bayeskit.symbolic.facts import is_linear
 from bayeskit.symbolic.functions import Phi, Q, beta, factorial, gamma, loggamma
+from bayeskit.symbolic.powers import power
 
 _LARGEST_FACTORED = 160  # nodes
+_MOST_SYMBOLS = 10
 _HIGHEST_DEGREE = 8
 _LONGEST_PRODUCT = 4
 
@@ -53,6 +56,10 @@ def tidy(expr: Basic) -> Basic:
         return Piecewise(*((tidy(value), tidy(condition)) for value, condition in expr.args))
     if isinstance(expr, Relational):
         return _tidy_relation(expr)
+    if isinstance(expr, ITE):
+        return tidy(expr.to_nnf())
+    if expr.func in (Phi, Q) and (inner := tidy(expr.args[0])).as_coeff_Mul()[0].is_negative:
+        return Phi(-inner) if expr.func is Q else Q(-inner) if inner.is_number else Phi(inner)
     if isinstance(expr, Function | Max | Min | BooleanFunction):
         return expr.func(*map(tidy, expr.args))
     if not isinstance(expr, Add | Mul | Pow):
@@ -69,17 +76,17 @@ def _cost(expr: Expr) -> float:
     """The symbols that are written out, with penalties for minus signs and for fractions inside fractions."""
     parts = list(preorder_traversal(expr))
     denominators = [part.base for part in parts if part.is_Pow and part.exp.is_negative]
-    nested = sum(any(power.exp.is_negative for power in each.atoms(Pow)) for each in denominators)
+    nested = sum(any(inner.exp.is_negative for inner in each.atoms(Pow)) for each in denominators)
     written = sum(part.is_Atom and part is not S.NegativeOne for part in parts)
     return written + 5 * nested + sum(_minus_signs(part) for part in parts if part.is_Add) / 8
 
 
 def _forms(skeleton: Expr, hidden: dict[Expr, Dummy]) -> list[Expr]:
     sums = skeleton.atoms(Add)
-    if not sums or (skeleton.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in skeleton.args)):
+    if not sums or is_linear(skeleton):
         return [skeleton]
     forms, length = [factor_terms(skeleton)], size(skeleton)
-    if length <= _LARGEST_FACTORED:
+    if length <= _LARGEST_FACTORED and len(skeleton.free_symbols) <= _MOST_SYMBOLS:
         forms += [together(skeleton), factor(skeleton)]
     forms = [_oriented(form, sums) for form in (*forms, skeleton)]
     if skeleton.is_Add:
@@ -179,6 +186,10 @@ def _cancel_betas(product: Expr) -> Expr:
             ratios = [_gamma_ratio(a, c), _gamma_ratio(b, d), _gamma_ratio(c + d, a + b)]
             if None not in ratios:
                 return product * bottom / top * Mul(*ratios)
+    if tops and product.has(gamma):
+        a, b = tops[0].args
+        spelled = _cancel_gammas(product / tops[0] * gamma(a) * gamma(b) / gamma(a + b))
+        return product if spelled.has(gamma) else spelled
     return product
 
 
@@ -240,14 +251,8 @@ def exponential(log_value: Expr) -> Expr:
             powers[Piecewise(*((exponential(value), where) for value, where in term.args))] = S.One
         else:
             rest.append(term)
-    factors = (_power(base, tidy(expand_mul(power))) for base, power in powers.items())
+    factors = (power(base, tidy(expand_mul(n))) for base, n in powers.items())
     return Mul(*factors, exp(tidy(Add(*rest))))
-
-
-def _power(base: Expr, exponent: Expr) -> Expr:
-    """A huge power of a number stays a power, where SymPy would write out every digit."""
-    huge = base.is_Rational and exponent.is_Rational and abs(exponent) > 30 and abs(base) not in (0, 1)
-    return exp(exponent * log(base), evaluate=False) if huge else base**exponent
 
 
 def _summands(expr: Expr) -> list[Expr]:
