@@ -1,0 +1,221 @@
+"""Logarithms taken apart, so that nothing underflows or cancels before the log is taken."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import ClassVar
+
+from mpmath import mp, mpf
+from sympy import Abs, Add, Basic, Expr, Function, Mul, Piecewise, S, erfc, exp, log, pi, sqrt, together
+
+from bayeskit.symbolic.functions import Phi, Q, gamma_p, gamma_q, loggamma, logistic
+
+
+class Fused(Function):
+    """A function that exists to be computed in one piece. It has the name of its operation in the graph."""
+
+    numeric: ClassVar[Callable[..., mpf]]
+    is_real = True
+
+
+class softplus(Fused):
+    numeric = staticmethod(lambda u: mp.log1p(mp.exp(u)))
+    is_positive = True
+
+
+class log1p(Fused):
+    numeric = staticmethod(mp.log1p)
+
+
+class log1mexp(Fused):
+    numeric = staticmethod(lambda u: mp.log(-mp.expm1(-u)))
+
+
+class logaddexp(Fused):
+    numeric = staticmethod(lambda a, b: mp.log(mp.exp(a) + mp.exp(b)))
+
+
+class xlogx(Fused):
+    numeric = staticmethod(lambda u: u * mp.log(u) if u else u)
+
+
+class log_ndtr(Fused):
+    numeric = staticmethod(lambda u: mp.log1p(-mp.ncdf(-u)) if u > 0 else mp.log(mp.ncdf(u)))
+
+
+class log_iv(Fused):
+    numeric = staticmethod(lambda order, u: mp.log(mp.besseli(order, u)))
+
+
+class stirling(Fused):
+    """What Stirling's formula leaves out of loggamma."""
+
+    numeric = staticmethod(lambda u: mp.loggamma(u) - (u - 0.5) * mp.log(u) + u - mp.log(2 * mp.pi) / 2)
+
+
+_LOGS: dict[str, Callable[..., Expr]] = {
+    "exp": lambda u: u,
+    "gamma": loggamma,
+    "factorial": lambda n: loggamma(n + 1),
+    "binomial": lambda n, k: loggamma(n + 1) - loggamma(k + 1) - loggamma(n - k + 1),
+    "beta": lambda a, b: loggamma(a) + loggamma(b) - loggamma(a + b),
+    "Phi": log_ndtr,
+    "Q": lambda u: log_ndtr(-u),
+    "erfc": lambda u: log(2) + log_ndtr(-sqrt(2) * u),
+    "logistic": lambda u: -softplus(-u),
+    "cosh": lambda u: logaddexp(u, -u) - log(2),
+    "besseli": lambda order, u: log_iv(order, Abs(u) if order == 0 else u),
+}
+_COMPLEMENTS: dict[str, Callable[..., Expr]] = {
+    "Phi": Q,
+    "Q": Phi,
+    "erf": erfc,
+    "logistic": lambda u: logistic(-u),
+    "tanh": lambda u: 2 * logistic(-2 * u),
+    "gamma_p": gamma_q,
+    "gamma_q": gamma_p,
+}
+
+
+def name(expr: Basic) -> str:
+    """The name of an expression's outermost function."""
+    return type(expr).__name__
+
+
+def complement(expr: Expr) -> Expr | None:
+    """One minus a function that tends to one, as a function of its own."""
+    return _COMPLEMENTS[name(expr)](*expr.args) if name(expr) in _COMPLEMENTS else None
+
+
+def is_steep(expr: Expr) -> bool:
+    """Whether a positive expression is apt to leave the range of doubles when its logarithm does not."""
+    if expr.is_Pow:
+        return is_steep(expr.base) or not (expr.exp.is_number or expr.base.is_negative)
+    if expr.is_Add:
+        return all(_sign(term) > 0 for term in expr.args) and any(_has_steep(term) for term in expr.args)
+    return name(expr) in _LOGS
+
+
+def _has_steep(term: Expr) -> bool:
+    return any(is_steep(factor) or name(factor) == "Piecewise" for factor in Mul.make_args(term))
+
+
+def _is_positive(factor: Expr) -> bool:
+    if name(factor) == "Piecewise":
+        return all(_sign(value) > 0 for value, _ in factor.args)
+    return bool(factor.is_nonnegative) or is_steep(factor)
+
+
+def _sign(term: Expr) -> int:
+    """One or minus one if a product's sign is plain, and otherwise zero."""
+    number, rest = term.as_coeff_Mul()
+    return (-1 if number < 0 else 1) if all(map(_is_positive, Mul.make_args(rest))) else 0
+
+
+def without_complements(total: Expr) -> Expr:
+    """A sum in which ``c - c*F`` is ``c`` times the complement of F."""
+    constant, terms = total.as_coeff_add()
+    for term in terms:
+        number, function = term.as_coeff_Mul()
+        if number == constant and name(function) in ("erf", "tanh"):
+            number, function = -number, function.func(-function.args[0], evaluate=False)
+        if number == -constant and (other := complement(function)) is not None:
+            return Add(constant * other, *(each for each in terms if each is not term))
+    return total
+
+
+def normal_interval(total: Expr) -> tuple[Expr, Expr, Expr] | None:
+    """``(c, a, b)`` if the sum is ``c*(Phi(b) - Phi(a))``, with c positive, in any of its spellings."""
+    ends = []
+    for term in Add.make_args(total):
+        number, function = term.as_coeff_Mul()
+        spelling = {"Phi": (1, 1), "Q": (-1, 1), "erf": (2, sqrt(2)), "erfc": (-2, sqrt(2))}.get(name(function))
+        if spelling is None:
+            return None
+        offset = {"Phi": 0, "Q": 1, "erf": -1, "erfc": 2}[name(function)]
+        weight, at, offset = number * spelling[0], function.args[0] * spelling[1], number * offset
+        # c*Phi(u) is also c - c*Phi(-u).
+        ends.append([(weight, at, offset), (-weight, -at, offset + weight)])
+    if len(ends) != 2:
+        return None
+    for first in ends[0]:
+        for second in ends[1]:
+            if first[0] == -second[0] and first[2] + second[2] == 0:
+                high, low = (first, second) if first[0] > 0 else (second, first)
+                return high[0], low[1], high[1]
+    return None
+
+
+def log_of(expr: Expr) -> Expr:
+    """The log of an expression that is not negative, as a sum where it can be."""
+    if expr.is_zero:
+        return S.NegativeInfinity
+    if name(expr) in _LOGS:
+        return _LOGS[name(expr)](*expr.args)
+    if name(expr) == "Piecewise":
+        return Piecewise(*((log_of(value), condition) for value, condition in expr.args), evaluate=False)
+    if name(expr) == "Abs" and (expr.args[0].is_Mul or expr.args[0].is_Pow):
+        return Add(*(e * log_of(Abs(b)) for b, e in (f.as_base_exp() for f in Mul.make_args(expr.args[0]))))
+    if expr.is_Pow:
+        return expr.exp * log_of(Abs(expr.base) if expr.exp.is_even else expr.base)
+    if expr.is_Mul:
+        return _log_of_product(expr)
+    return _log_of_sum(expr) if expr.is_Add else log(expr, evaluate=expr.is_positive is True)
+
+
+def _log_of_product(product: Expr) -> Expr:
+    logs, unsigned = [], S.One
+    for factor in product.args:
+        if factor.is_Number:
+            logs.append(log(abs(factor)))
+            unsigned *= -1 if factor < 0 else 1
+        elif _is_positive(factor) or (factor.is_Pow and not factor.exp.is_odd):
+            logs.append(log_of(factor))
+        elif factor.is_Pow and abs(factor.exp) > 2:
+            logs.append((factor.exp - 1) * log_of(Abs(factor.base)))
+            unsigned *= factor.base
+        else:
+            unsigned *= factor
+    return Add(*logs, log(unsigned, evaluate=False) if unsigned.is_Mul else log_of(unsigned))
+
+
+def _log_of_sum(total: Expr) -> Expr:
+    if (simpler := without_complements(total)) != total:
+        return log_of(simpler)
+    if interval := normal_interval(total):
+        size, a, b = interval
+        # The smaller tails of the two ends keep their digits.
+        right, left = _log_difference(log_ndtr(-a), log_ndtr(-b)), _log_difference(log_ndtr(b), log_ndtr(a))
+        return log(size) + Piecewise((right, a > 0), (left, True), evaluate=False)
+    signs = [_sign(term) for term in total.args]
+    is_ratio = any(f.is_Pow and f.exp.is_negative and f.base.is_Add for t in total.args for f in Mul.make_args(t))
+    if is_ratio and min(signs) < 1 and not (joined := together(total)).is_Add:
+        return log_of(joined)
+    if all(signs) and max(signs) > 0 and any(map(_has_steep, total.args)):
+        plus, minus = (
+            [log_of(sign * term) for term, own in zip(total.args, signs, strict=True) if own == sign]
+            for sign in (1, -1)
+        )
+        return _log_difference(reduce(_log_sum, plus), reduce(_log_sum, minus)) if minus else reduce(_log_sum, plus)
+    return log(total, evaluate=False)
+
+
+def _log_sum(a: Expr, b: Expr) -> Expr:
+    if a == 0 or b == 0:
+        return softplus(a + b)
+    return logaddexp(a, b)
+
+
+def _log_difference(a: Expr, b: Expr) -> Expr:
+    return a + log1mexp(a - b)
+
+
+def by_stirling(argument: Expr) -> Expr:
+    """loggamma with its fast-growing part in the open, where it can cancel against other terms."""
+    return (argument - S.Half) * log_of(argument) - argument + log(2 * pi) / 2 + stirling(argument)
+
+
+def as_exponential(expr: Expr) -> Expr | None:
+    """The exponent, if an expression is a power that may lie close to one."""
+    if isinstance(expr, exp):
+        return expr.args[0]
+    return log_of(expr) if expr.is_Pow and is_steep(expr) else None

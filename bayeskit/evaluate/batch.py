@@ -1,0 +1,99 @@
+"""A batch of problems as flat rows, taken a chunk at a time so that memory does not grow with the batch."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Rows = slice | NDArray[np.intp]
+
+
+class Batch:
+    """Named values that broadcast together. A series has its observations on a further, last axis.
+
+    Attributes
+    ----------
+    shared
+        The names that have one value, or one series, for the whole batch.
+    """
+
+    def __init__(
+        self,
+        values: Mapping[str, Any],
+        names: Iterable[str],
+        series: frozenset[str] = frozenset(),
+        shape: tuple[int, ...] = (),
+    ) -> None:
+        self.series = series
+        self.arrays = {name: np.asarray(values[name]) for name in names}
+        shapes = {name: x.shape[:-1] if name in series else x.shape for name, x in self.arrays.items()}
+        distinct = {shape, *shapes.values()} - {()}
+        self.shape = np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
+        self.size = math.prod(self.shape)
+        self.shared = frozenset(name for name, own in shapes.items() if math.prod(own) == 1)
+        self.observations = max((self.arrays[name].shape[-1] for name in series if name in shapes), default=1)
+
+    def column(self, name: str, rows: Rows) -> Floats:
+        """A name's values in some rows, as doubles. Nothing is copied that a view can serve."""
+        array = self.arrays[name]
+        own = array.shape[-1:] if name in self.series else ()
+        if name in self.shared:
+            picked = array.reshape((1, *own)).astype(float, copy=False)
+            return picked if count(rows) == 1 else np.broadcast_to(picked, (count(rows), *own))
+        if array.shape == self.shape + own and (len(self.shape) == 1 or array.flags.c_contiguous):
+            picked = array.reshape((self.size, *own))[rows]
+        else:
+            picked = np.broadcast_to(array, self.shape + own)[np.unravel_index(indices(rows), self.shape)]
+        return picked if picked.dtype == float and picked.flags.aligned else picked.astype(float)
+
+    def row(self, index: int) -> dict[str, Any]:
+        """The values of one problem."""
+        return {name: self.column(name, slice(index, index + 1))[0] for name in self.arrays}
+
+    def place(self, index: int) -> str:
+        """Words that locate a row in a message, if there is more than one."""
+        position = ", ".join(map(str, np.unravel_index(index, self.shape))) if self.shape else ""
+        return f"at index [{position}]: " if position else ""
+
+
+def count(rows: Rows) -> int:
+    """How many rows there are."""
+    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
+
+
+def indices(rows: Rows) -> NDArray[np.intp]:
+    """The rows, listed."""
+    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+
+
+def in_chunks(work: Callable[[Rows], None], rows: Rows, size: int, threads: int | None) -> None:
+    """Do some work on every chunk of the rows. Between chunks, Ctrl-C is heard."""
+    total, size = count(rows), max(1, size)
+    if total <= size:
+        return work(rows) if total else None
+    if isinstance(rows, slice):
+        chunks: list[Rows] = [slice(i, min(i + size, rows.stop)) for i in range(rows.start, rows.stop, size)]
+    else:
+        chunks = [rows[i : i + size] for i in range(0, total, size)]
+    threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    if threads == 1:
+        for chunk in chunks:
+            work(chunk)
+        return None
+    # A pool that lives for one call needs no care after a fork.
+    pool = ThreadPoolExecutor(threads)
+    try:
+        list(pool.map(work, chunks))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return None
+
+
+def shaped(flat: NDArray[Any], shape: tuple[int, ...]) -> Any:
+    """A result as the user gets it: a number for one problem, and an array for a batch."""
+    return flat.reshape(shape) if shape else flat.item()

@@ -1,0 +1,174 @@
+"""A formula's value in mpmath, with as many digits as its cancellations need."""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from threading import RLock
+from typing import Any
+
+import numpy as np
+from mpmath import mp, mpf
+from sympy import Basic, Expr, Float, Indexed, S
+
+from bayeskit.compile.logarithms import complement, name
+from bayeskit.errors import ConvergenceError
+
+#: mpmath keeps one precision for the whole process.
+_precision = RLock()
+_BITS = (96, 192, 512, 2048, 8192)
+
+_RELATIONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_IN_MPMATH = """exp log sign floor sin cos tan cot atan asin acos sinh cosh tanh coth asinh acosh atanh atan2
+    erf erfc erfinv besseli zeta"""
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{function: getattr(mp, function) for function in _IN_MPMATH.split()},
+    "Pow": lambda base, power: base**power if base or mp.re(power) >= 0 else mp.inf,
+    "Abs": abs,
+    "ceiling": mp.ceil,
+    "Min": min,
+    "Max": max,
+    "Not": operator.not_,
+    "gamma": lambda x: mp.inf if mp.isnpint(x) else mp.gamma(x),
+    "factorial": lambda n: _FUNCTIONS["gamma"](n + 1),
+    "loggamma": lambda x: mp.inf if mp.isnpint(x) else mp.loggamma(x),
+    "binomial": mp.binomial,
+    "polygamma": lambda order, x: mp.psi(int(order), x),
+    "LambertW": lambda x, branch=0: mp.lambertw(x, int(branch)),
+}
+
+
+def exact(expr: Basic, values: Mapping[str, Any]) -> mpf:
+    """The value for one problem, to the last bit of a double, or NaN if it is not a real number."""
+    previous = None
+    with _precision:
+        for bits in _BITS:
+            with mp.workprec(bits):
+                walk = _Walk(values)
+                value = walk.real(expr)
+                same = previous is not None and (
+                    value == previous
+                    or (mp.isnan(value) and mp.isnan(previous))
+                    or abs(value - previous) <= abs(value) * 2**-56 < mp.inf
+                )
+            # What cancels wholly at every precision is zero, or beyond the range of doubles.
+            if same and (not walk.cancelled or bits == _BITS[-1]):
+                return value
+            if bits == _BITS[-1] and abs(value) + abs(previous) < mpf(2) ** -1100:
+                return mp.zero
+            previous = value
+    raise ConvergenceError(f"the formula's value does not settle with {_BITS[-1]} bits of precision.")
+
+
+class _Walk:
+    """One evaluation, at the working precision."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.values = values
+        self.cancelled = False
+        self.indices: dict[Basic, int] = {}
+        self.known: dict[Basic, Any] = {}
+
+    def real(self, expr: Basic) -> mpf:
+        try:
+            value = mp.mpmathify(self(expr))
+        except (ZeroDivisionError, ValueError, TypeError):
+            return mp.nan
+        except (OverflowError, mp.NoConvergence) as error:
+            raise ConvergenceError("mpmath cannot evaluate the formula at these values.") from error
+        return value.real if abs(value.imag) <= abs(value.real) * 2**-64 or not value.imag else mp.nan
+
+    def __call__(self, expr: Basic) -> Any:
+        if self.indices:
+            return self._value(expr)
+        if expr not in self.known:
+            self.known[expr] = self._value(expr)
+        return self.known[expr]
+
+    def _value(self, expr: Basic) -> Any:
+        if isinstance(expr, Indexed):
+            return _number(self.values[expr.base.name][int(self(expr.indices[0])) - 1])
+        if expr.is_Symbol:
+            return mpf(self.indices[expr]) if expr in self.indices else _number(self.values[expr.name])
+        if expr in (S.true, S.false):
+            return bool(expr)
+        if expr.is_Atom:
+            return mp.nan if expr is S.ComplexInfinity else expr._to_mpmath(mp.prec, allow_ints=False)
+        if expr.is_Relational:
+            # As in the kernels, a double stands for the decimal that it rounds.
+            return _RELATIONS[expr.rel_op](*(_nearest_double(self(side)) for side in expr.args))
+        match name(expr):
+            case "Add":
+                return self._sum([part for term in expr.args for part in self._parts(term)])
+            case "Mul":
+                factors = [self(factor) for factor in expr.args]
+                return mp.zero if self._is_zero_log(expr, factors) else reduce(operator.mul, factors)
+            case "And":
+                return all(map(self, expr.args))
+            case "Or":
+                return any(map(self, expr.args))
+            case "Piecewise":
+                return next((self(value) for value, condition in expr.args if self(condition)), mp.nan)
+            case "Sum":
+                return self._total(expr.function, list(expr.limits))
+        arguments = [self(argument) for argument in expr.args]
+        if function := getattr(expr, "numeric", None) or _FUNCTIONS.get(name(expr)):
+            self.cancelled |= name(expr) == "log" and arguments[0] == 1 and not expr.args[0].is_Atom
+            return function(*arguments)
+        value = expr.func(*(Float(argument, precision=mp.prec) for argument in arguments)).evalf(mp.dps)
+        return value._to_mpmath(mp.prec)
+
+    @staticmethod
+    def _is_zero_log(product: Expr, factors: list[Any]) -> bool:
+        """Whether the product is zero times the log of zero, which a log-density means as zero."""
+        return 0 in factors and not any(
+            mp.isinf(value) and factor.is_Pow for factor, value in zip(product.args, factors, strict=True)
+        )
+
+    def _parts(self, term: Expr) -> list[Any]:
+        """A term's value, with a function that is close to one split into one and its tail."""
+        number, function = term.as_coeff_Mul()
+        value = self(term)
+        if name(function) in ("erf", "tanh") and self(function) < -0.5:
+            number, function = -number, function.func(-function.args[0], evaluate=False)
+        elif name(function) == "erfc" and self(function) > 1.5:
+            return [2 * self(number), -self(number) * mp.erfc(-self(function.args[0]))]
+        if (tail := complement(function)) is not None and self(function) > 0.5:
+            return [self(number), -self(number) * self(tail)]
+        return [value]
+
+    def _sum(self, terms: list[Any]) -> Any:
+        # Largest first: the ones of split functions then cancel exactly, and leave the tails whole.
+        total, largest = mp.zero, mp.zero
+        for term in sorted(terms, key=abs, reverse=True):
+            total += term
+            is_exact = total == 0 and mp.isint(term * 2**20) and abs(term) < 2**40
+            largest = mp.zero if is_exact and len(terms) > 2 else max(largest, abs(term))
+        self.cancelled |= bool(abs(total) < largest * mpf(2) ** (64 - mp.prec))
+        return total
+
+    def _total(self, term: Expr, limits: list[Any]) -> Any:
+        if not limits:
+            return self(term)
+        index, first, last = limits[-1]
+        if not self(last) - self(first) < 1e7:
+            raise ConvergenceError("the formula holds a sum of more than 10^7 terms.")
+        terms = []
+        for self.indices[index] in range(int(self(first)), int(self(last)) + 1):
+            terms.append(self._total(term, limits[:-1]))
+        self.indices.pop(index, None)
+        return mp.fsum(terms)
+
+
+def _number(value: Any) -> mpf:
+    return mp.mpmathify(value.item() if isinstance(value, np.ndarray | np.generic) else value)
+
+
+def _nearest_double(value: Any) -> Any:
+    return float(value) if 1e-300 < abs(value) < 1e300 else value

@@ -1,0 +1,47 @@
+cpdef enum Op:
+    # The interpreter's own: loops over observations.
+    LOOP
+    LOAD
+    SPREAD
+    ACCUMULATE
+    ACCUMULATE_LOG1P
+    # Lane by lane.
+    ADD
+    SUB
+    MUL
+    MUL0
+    DIV
+    MUL_ADD
+    NEG
+    ABS
+    NEG_ABS
+    SQUARE
+    SQRT
+    FLOOR
+    MIN
+    MAX
+    FMIN
+    LESS
+    LESS_EQUAL
+    EQUAL
+    SELECT
+    EXP
+    EXPM1
+    LOG
+    LOG1P
+    POW
+    SIN
+    COS
+    ATAN
+    TANH
+    ERF
+    ERFC
+    LOG_NDTR
+    MILLS
+    STIRLING
+    STIRLING_SLOPE
+    STIRLING_CURVATURE
+
+
+cdef void apply(int op, int lanes, double* out, const double* a, const double* b, const double* c) noexcept nogil
+cdef void fill(int lanes, double* out, double value) noexcept nogil

@@ -1,0 +1,324 @@
+"""The block interpreter: it runs a Program over up to 256 lanes at a time, without the GIL."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from libc.math cimport INFINITY, isfinite, log, log1p
+from libc.string cimport memcpy, memset
+
+from bayeskit.kernels.elementwise cimport (
+    ACCUMULATE, ACCUMULATE_LOG1P, ADD, LOAD, LOG1P, LOOP, SPREAD, apply, fill,
+)
+from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, total_of, vectorised
+
+
+cdef extern from "<fenv.h>" nogil:
+    enum: FE_OVERFLOW, FE_UNDERFLOW
+    int fetestexcept(int)
+    int feclearexcept(int)
+
+
+cdef enum:
+    SHORT_SERIES = 24  # below this, a loop takes one observation at a time across all lanes
+    ALIGNMENT = 64
+
+
+@cython.final
+cdef class Machine:
+    """A Program with its registers and its observations. One thread uses it at a time.
+
+    Each array of `series` has a row for each of `rows` problems and a column for each observation.
+    """
+
+    def __cinit__(self, program, series, Py_ssize_t rows, int lanes=BLOCK):
+        cdef int i, registers = program.registers
+        cdef const double[:, :] view
+        self.text, self.arrays = program.code, list(series)
+        self.code = <const Instruction*> <const char*> self.text
+        self.instructions = len(self.text) // sizeof(Instruction)
+        constants, outputs = tuple(program.constants), tuple(program.outputs)
+        self.constants, self.outputs = len(constants), len(outputs)
+        self.uniform, self.varying = program.uniform, program.varying
+        if min(self.uniform, self.varying) < 0 or not (
+            <long long> self.constants + self.uniform + self.varying <= registers < 1 << 20
+        ):
+            raise ValueError("the program's inputs do not fit its registers")
+        if len(self.arrays) != program.series:
+            raise ValueError(f"the program reads {program.series} series, not {len(self.arrays)}")
+
+        # The first block is spare: its first word remembers the address to free.
+        cdef char* memory = <char*> PyMem_Malloc((registers + 1) * BLOCK * sizeof(double))
+        if memory != NULL:
+            self.store = <double*> ((<size_t> memory + 2 * ALIGNMENT) & -ALIGNMENT)
+            (<void**> self.store)[-1] = memory
+        self.block = <const double**> PyMem_Calloc(registers + 1, sizeof(double*))
+        self.output_register = <int*> PyMem_Calloc(self.outputs + 1, sizeof(int))
+        self.series = <Series*> PyMem_Calloc(len(self.arrays) + 1, sizeof(Series))
+        if memory == NULL or self.block == NULL or self.output_register == NULL or self.series == NULL:
+            raise MemoryError
+
+        for i in range(self.outputs):
+            self.output_register[i] = outputs[i]
+        for i in range(len(self.arrays)):
+            view = self.arrays[i]
+            if view.shape[0] != rows:
+                raise ValueError(f"series {i} has {view.shape[0]} rows, not {rows}")
+            self.series[i] = Series(&view[0, 0], view.strides[0] // 8, view.strides[1] // 8, view.shape[1])
+        self.check(registers, rows)
+        for i in range(registers):
+            self.block[i] = self.store + i * BLOCK
+        lanes = BLOCK if self.loops else padded(max(1, min(lanes, BLOCK)))
+        for i in range(self.constants):
+            fill(lanes, self.store + i * BLOCK, constants[i])
+
+    def __dealloc__(self):
+        if self.store != NULL:
+            PyMem_Free((<void**> self.store)[-1])
+        PyMem_Free(self.block)
+        PyMem_Free(self.output_register)
+        PyMem_Free(self.series)
+
+    cdef int check(self, int registers, Py_ssize_t rows) except -1:
+        """Refuse a program that would read or write outside its memory."""
+        cdef int i, loop_end = -1, inputs = self.constants + self.uniform + self.varying
+        cdef Py_ssize_t length = 0, count = len(self.arrays)
+        cdef Instruction at
+        cdef bint sound
+        for i in range(self.instructions):
+            at = self.code[i]
+            if at.op == LOOP:
+                sound = i > loop_end and 0 <= at.a < count and 0 <= at.b < self.instructions - i
+                if sound:
+                    loop_end, length, self.loops = i + at.b, self.series[at.a].length, True
+            else:
+                sound = inputs <= at.result < registers and 0 <= at.b < registers and 0 <= at.c < registers
+                sound &= at.op >= ADD or (at.op > LOOP and i <= loop_end)
+                if at.op == LOAD:
+                    sound &= 0 <= at.a < count and self.series[at.a].length == length
+                else:
+                    sound &= 0 <= at.a < registers
+            if not sound:
+                raise ValueError(f"instruction {i} is malformed, or reads series of unequal length")
+        for i in range(self.outputs):
+            if not 0 <= self.output_register[i] < registers:
+                raise ValueError(f"output {i} is not a register")
+        return 0
+
+    cdef int expect(self, int uniform, int varying, int outputs) except -1:
+        """Refuse a program whose inputs and outputs are not those that a kernel uses."""
+        if self.uniform != uniform or self.varying != varying or self.outputs != outputs:
+            raise ValueError(f"the program must have {uniform} + {varying} inputs and {outputs} outputs")
+        return 0
+
+    cdef void set_uniform(self, const double* values, Py_ssize_t step, int lanes) noexcept nogil:
+        cdef int i
+        lanes = BLOCK if self.loops else padded(lanes)
+        for i in range(self.uniform):
+            fill(lanes, self.store + (self.constants + i) * BLOCK, values[i * step])
+
+    cdef double* input(self, int index) noexcept nogil:
+        """The block of a varying input, for the caller to fill."""
+        index += self.constants + self.uniform
+        self.block[index] = self.store + index * BLOCK
+        return self.store + index * BLOCK
+
+    cdef void attach(self, int index, const double* values, Py_ssize_t step, int lanes) noexcept nogil:
+        """Take a varying input from an array: in place if it lies in whole vectors."""
+        cdef double* own = self.input(index)
+        cdef int i
+        if step == 1 and lanes % WIDTH == 0:
+            self.block[self.constants + self.uniform + index] = values
+        else:
+            for i in range(lanes):
+                own[i] = values[i * step]
+
+    cdef const double* output(self, int index) noexcept nogil:
+        return self.block[self.output_register[index]]
+
+    cdef void run(self, int lanes, Py_ssize_t row, int row_step) noexcept nogil:
+        """Run the program. Lane j reads the observations of the problem row + j*row_step."""
+        cdef const Instruction* at = self.code
+        cdef int i
+        self.row, self.row_step = row, row_step
+        if lanes % WIDTH:
+            for i in range(self.varying):
+                pad(self.input(i), lanes)
+        while at < self.code + self.instructions:
+            if at.op == LOOP:
+                self.loop(at, lanes)
+                at += at.b
+            else:
+                self.step(at, lanes)
+            at += 1
+
+    cdef void step(self, const Instruction* at, int lanes) noexcept nogil:
+        cdef double* out = self.store + at.result * BLOCK
+        apply(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
+        self.block[at.result] = out
+
+    cdef void loop(self, const Instruction* head, int lanes) noexcept nogil:
+        """Sum over the observations. Each sum has its register, and a second for what rounding loses."""
+        cdef Py_ssize_t start, length = self.series[head.a].length
+        cdef int i, lane = 0, count = 1 if length < SHORT_SERIES else min(length, BLOCK)
+        cdef const Instruction* at
+        for i in range(head.b):
+            at = head + 1 + i
+            if at.op == ACCUMULATE or at.op == ACCUMULATE_LOG1P:
+                self.block[at.result] = self.store + at.result * BLOCK
+                fill(padded(lanes), self.store + at.result * BLOCK, 0)
+                fill(padded(lanes), self.store + at.b * BLOCK, 0)
+        while lane < lanes:
+            start = 0
+            while start < length:
+                self.run_tile(head, Tile(lane, min(BLOCK // count, lanes - lane), start, min(count, length - start)))
+                start += count
+            lane += BLOCK // count
+        for i in range(head.b):
+            at = head + 1 + i
+            if at.op == ACCUMULATE or at.op == ACCUMULATE_LOG1P:
+                pad(self.store + at.result * BLOCK, lanes)
+
+    cdef void run_tile(self, const Instruction* head, Tile tile) noexcept nogil:
+        cdef const Instruction* at
+        cdef double* out
+        cdef int i, j
+        for i in range(head.b):
+            at = head + 1 + i
+            out = self.store + at.result * BLOCK
+            if at.op >= ADD:
+                self.step(at, tile.lanes * tile.count)
+            elif at.op == LOAD:
+                self.load(at, tile)
+            elif at.op != SPREAD:
+                accumulate(
+                    at.op, tile, self.block[at.a], out + tile.lane, self.store + at.b * BLOCK + tile.lane
+                )
+            elif tile.count == 1 and tile.lane == 0:
+                self.block[at.result] = self.block[at.a]
+            else:
+                for j in range(tile.lanes):
+                    fill(tile.count, out + j * tile.count, self.block[at.a][tile.lane + j])
+                pad(out, tile.lanes * tile.count)
+                self.block[at.result] = out
+
+    cdef void load(self, const Instruction* at, Tile tile) noexcept nogil:
+        cdef Series series = self.series[at.a]
+        cdef Py_ssize_t j, k, lane_step = series.row_step * self.row_step
+        cdef const double* data = (
+            series.data + self.row * series.row_step + tile.lane * lane_step + tile.start * series.step
+        )
+        cdef double* out = self.store + at.result * BLOCK
+        cdef int size = tile.lanes * tile.count
+        self.block[at.result] = out
+        if tile.count == 1 and lane_step == 0:
+            fill(padded(size), out, data[0])
+        elif series.step == 1 and size % WIDTH == 0 and (tile.lanes == 1 or lane_step == tile.count):
+            self.block[at.result] = data
+        else:
+            for j in range(tile.lanes):
+                for k in range(tile.count):
+                    out[j * tile.count + k] = data[j * lane_step + k * series.step]
+            pad(out, size)
+
+
+cdef inline void pad(double* block, int lanes) noexcept nogil:
+    """Fill out the last vector with an ordinary value: stray ones send vector maths down its slow path."""
+    cdef int i
+    for i in range(lanes, padded(lanes)):
+        block[i] = block[0]
+
+
+cdef inline double sum_of(const double* terms, int count) noexcept nogil:
+    cdef double[WIDTH] parts = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t i, j
+    cdef double rest = 0
+    for i in range(count // WIDTH):
+        for j in range(WIDTH):
+            parts[j] += terms[i * WIDTH + j]
+    for i in range(count & -WIDTH, count):
+        rest += terms[i]
+    return total_of(parts) + rest
+
+
+cdef inline double sum_of_log1p(const double* terms, int count) noexcept nogil:
+    """One log for a product of terms. None is negative, so only an overflow can spoil the product."""
+    cdef double[WIDTH] parts = [1, 1, 1, 1, 1, 1, 1, 1]
+    cdef Py_ssize_t i, j
+    cdef double product, total = 0
+    for i in range(count // WIDTH):
+        for j in range(WIDTH):
+            parts[j] *= 1 + terms[i * WIDTH + j]
+    product = ((parts[0] * parts[4]) * (parts[2] * parts[6])) * ((parts[1] * parts[5]) * (parts[3] * parts[7]))
+    for i in range(count & -WIDTH, count):
+        product *= 1 + terms[i]
+    if product < INFINITY:
+        return log(product)
+    for i in range(count):
+        total += log1p(terms[i])
+    return total
+
+
+cdef vectorised accumulate(int op, Tile tile, const double* terms, double* total, double* lost) noexcept nogil:
+    cdef double[BLOCK] logs
+    cdef double term, before
+    cdef Py_ssize_t j
+    if tile.count == 1:
+        if op == ACCUMULATE_LOG1P:
+            apply(LOG1P, tile.lanes, logs, terms, terms, terms)
+            terms = logs
+        for j in range(tile.lanes):
+            total[j] += terms[j]
+        return
+    for j in range(tile.lanes):
+        if op == ACCUMULATE:
+            term = sum_of(terms + j * tile.count, tile.count)
+        else:
+            term = sum_of_log1p(terms + j * tile.count, tile.count)
+        if tile.start == 0:
+            total[j] = term
+            continue
+        # Kahan's summation, from block to block.
+        term, before = term + lost[j], total[j]
+        total[j] += term
+        lost[j] = term - (total[j] - before) if isfinite(total[j]) else 0
+
+
+def run(program, const double[:] uniform, list varying, list series, double[:, ::1] out, char[::1] strained=None):
+    """Run a program for each column of `out`, which has a row for each output.
+
+    `strained` is set for the columns of every block in which some value overflowed or underflowed.
+    """
+    cdef Py_ssize_t start = 0, rows = out.shape[1]
+    cdef Machine machine = Machine(program, series, rows, min(rows, BLOCK))
+    cdef int i, lanes
+    cdef bint raised
+    cdef const double[:] view
+    machine.expect(uniform.shape[0], len(varying), out.shape[0])
+    if strained is not None and strained.shape[0] != rows:
+        raise ValueError("there must be one flag for each column")
+    cdef Series* inputs = <Series*> PyMem_Calloc(machine.varying + 1, sizeof(Series))
+    if inputs == NULL:
+        raise MemoryError
+    try:
+        for i in range(machine.varying):
+            view = varying[i]
+            if view.shape[0] != rows:
+                raise ValueError(f"input {i} has {view.shape[0]} values, not {rows}")
+            inputs[i] = Series(&view[0], 0, view.strides[0] // 8, rows)
+        with nogil:
+            machine.set_uniform(&uniform[0], uniform.strides[0] // 8, min(rows, BLOCK))
+            feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
+            while start < rows:
+                lanes = min(rows - start, BLOCK)
+                for i in range(machine.varying):
+                    machine.attach(i, inputs[i].data + start * inputs[i].step, inputs[i].step, lanes)
+                machine.run(lanes, start, 1)
+                for i in range(machine.outputs):
+                    memcpy(&out[i, start], machine.output(i), lanes * sizeof(double))
+                raised = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0
+                if raised:
+                    feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
+                if strained is not None:
+                    memset(&strained[start], raised, lanes)
+                start += lanes
+    finally:
+        PyMem_Free(inputs)

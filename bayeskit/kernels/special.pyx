@@ -1,0 +1,107 @@
+"""Special functions of one value at a time, from SciPy."""
+
+from libc.math cimport M_PI, M_SQRT1_2, NAN, acos, asin, fabs, log, log1p, pow, sinh, sqrt, tan, tgamma
+from scipy.special cimport cython_special as sc
+
+
+# SciPy's ive gives NaN a little past this.
+cdef double LARGE_BESSEL = 1e8
+
+
+cdef double far_log_ndtr(double x) noexcept nogil:
+    return sc.log_ndtr(x)
+
+
+cdef double far_mills(double x) noexcept nogil:
+    return sqrt(2 / M_PI) / sc.erfcx(-x * M_SQRT1_2)
+
+
+cdef double zeta(double s, double x) noexcept nogil:
+    """Hurwitz's function, which cython_special lacks: the first terms, then Euler-Maclaurin for the rest."""
+    cdef double[7] bernoulli = [1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6]
+    cdef double total = 0, term
+    cdef int k
+    if not (1 < s < 100 and x >= 0):
+        return NAN
+    while x < 10 + 2 * s:
+        total += pow(x, -s)
+        x += 1
+    term = pow(x, 1 - s)
+    total += term * (1 / (s - 1) + 0.5 / x)
+    for k in range(7):
+        term *= (s + 2 * k - 1 if k else 1) * (s + 2 * k) / ((2 * k + 1) * (2 * k + 2) * x * x)
+        total += bernoulli[k] * term
+    return total
+
+
+cdef double polygamma(double order, double x) noexcept nogil:
+    if order == 0:
+        return sc.psi(x)
+    return (1 if <long> order % 2 else -1) * tgamma(order + 1) * zeta(order + 1, x)
+
+
+cdef double log_scaled_iv(double order, double x) noexcept nogil:
+    """log(I(order, x)) - x."""
+    cdef double quarter = x * x / 4, shift = 4 * order * order
+    if order == 0:
+        return log(sc.i0e(x))
+    if x > LARGE_BESSEL:
+        return log1p(-(shift - 1) / (8 * x) * (1 - (shift - 9) / (16 * x))) - log(2 * M_PI * x) / 2
+    if quarter < 1e-9:
+        return order * log(x / 2) - sc.gammaln(order + 1) + quarter / (order + 1) - x
+    cdef double scaled = sc.ive(order, x)
+    return log(scaled) if scaled > 1e-300 else NAN
+
+
+cdef double iv_ratio(double order, double x) noexcept nogil:
+    """I(order + 1, x) / I(order, x)."""
+    if x > LARGE_BESSEL:
+        return 1 - (order + 0.5) / x
+    if order == 0:
+        return sc.i1e(x) / sc.i0e(x)
+    if fabs(x) < 1e-8:
+        return x / (2 * order + 2)
+    return sc.ive(order + 1, x) / sc.ive(order, x)
+
+
+cdef double special(int function, double a, double b, double c) noexcept nogil:
+    """A function's value. Its parameters come first, and its argument last."""
+    if function == TAN:
+        return tan(a)
+    elif function == ASIN:
+        return asin(a)
+    elif function == ACOS:
+        return acos(a)
+    elif function == SINH:
+        return sinh(a)
+    elif function == LOGGAMMA:
+        return sc.gammaln(a) if a >= 0 else NAN
+    elif function == POLYGAMMA:
+        return polygamma(a, b) if b >= 0 else NAN
+    elif function == ZETA:
+        return zeta(a, b)
+    elif function == NDTRI:
+        return sc.ndtri(a)
+    elif function == ERFINV:
+        return sc.erfinv(a)
+    elif function == LOG_IV:
+        return log_scaled_iv(a, b) + b
+    elif function == IV_RATIO:
+        return iv_ratio(a, b)
+    elif function == GAMMA_P:
+        return sc.gammainc(a, b)
+    elif function == GAMMA_Q:
+        return sc.gammaincc(a, b)
+    elif function == GAMMA_P_INV:
+        return sc.gammaincinv(a, b)
+    elif function == GAMMA_Q_INV:
+        return sc.gammainccinv(a, b)
+    elif function == BETA_I:
+        return sc.betainc(a, b, c)
+    elif function == BETA_IC:
+        return sc.betaincc(a, b, c)
+    elif function == BETA_I_INV:
+        return sc.betaincinv(a, b, c)
+    elif function == BETA_IC_INV:
+        return sc.betainccinv(a, b, c)
+    return NAN

@@ -1,0 +1,21 @@
+/* Lets the compiler call glibc's vector maths, and build a loop once for each width of vector. */
+#pragma once
+#include <math.h>
+
+#if defined(BAYESKIT_LIBMVEC) && defined(__GNUC__) && !defined(__clang__)
+#define BAYESKIT_SIMD __attribute__((simd("notinbranch")))
+BAYESKIT_SIMD double exp(double);
+BAYESKIT_SIMD double expm1(double);
+BAYESKIT_SIMD double log(double);
+BAYESKIT_SIMD double log1p(double);
+BAYESKIT_SIMD double pow(double, double);
+BAYESKIT_SIMD double sin(double);
+BAYESKIT_SIMD double cos(double);
+BAYESKIT_SIMD double atan(double);
+BAYESKIT_SIMD double tanh(double);
+BAYESKIT_SIMD double erf(double);
+BAYESKIT_SIMD double erfc(double);
+#define BAYESKIT_CLONED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define BAYESKIT_CLONED
+#endif

@@ -1,0 +1,29 @@
+"""The flat form of a formula that the kernels run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Program:
+    """Instructions over registers, each of which holds a block of values, one for each lane.
+
+    The first registers hold the constants, then the uniform inputs (the same in every lane), then the
+    varying inputs.
+
+    Attributes
+    ----------
+    code
+        Five C ints for each instruction: the operation, its result's register and three operands.
+    series
+        How many arrays of observations the program's loops read.
+    outputs
+        The registers that hold the results.
+    """
+
+    code: bytes
+    constants: tuple[float, ...]
+    uniform: int
+    varying: int
+    series: int
+    registers: int
+    outputs: tuple[int, ...]
