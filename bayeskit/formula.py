@@ -119,6 +119,9 @@ class Formula(Worked):
             raise ModelError(
                 f"the answer must be a number or a formula, but {printing.text(answer)} is neither."
             )
+        for unknown in (x for joint in self.joints for x in joint.unknowns):
+            if unknown.name in _names(answer) - self._own_symbols.keys():
+                raise ModelError(f"the answer holds the unknown {unknown}, but the {self.name} does not.")
         with options(**vars(self.settings)):
             compare = partial(formula._differs_from, answer)
             verdict = agreement(compare, formula._points(), _ANSWER_POINTS, "the answer and the formula")

@@ -196,9 +196,7 @@ class Derived(Frequentist):
     def _likeliest(self) -> Result:
         found = mode_of(self._likelihood, self.joint.facts)
         if found is not None:
-            return Result(
-                tidy(self.joint.facts.given(*found.conditions).refine(found.expr)), found.conditions
-            )
+            return Result(*found)
         return Summaries(self._likelihood, self.joint.facts.conditions, self._root).mode()
 
     def _mle_steps(self, result: Result) -> tuple[Step, ...]:

@@ -165,7 +165,7 @@ def _evident(expr: Expr, fact: str) -> bool:
 
 
 def _seen_negative(expr: Expr) -> bool:
-    """Whether the expression is negative at one of a few points, which saves a hopeless search for a proof."""
+    """Whether the expression is negative at one of a few points. That saves a hopeless search."""
     symbols, random = sorted(expr.free_symbols, key=str), Random(0)
     for _ in range(0 if expr.has(Indexed, Sum, Integral) else _SAMPLES):
         point = {}

@@ -12,14 +12,17 @@ from bayeskit.symbolic.functions import to_sympy
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.tidy import exponential, tidy
 
-_LARGEST_SIMPLIFIED = 120  # operations
+_LARGEST_SIMPLIFIED = 80  # operations
 
 
 def vanishes(expr: Expr) -> bool:
     """Whether an expression is identically zero. Open-ended: call it through the worker."""
     if expr == 0 or tidy(expr) == 0:
         return True
-    return count_ops(expr) <= _LARGEST_SIMPLIFIED and simplify(to_sympy(expr)) == 0
+    length = count_ops(expr)
+    if length <= 3 * _LARGEST_SIMPLIFIED and expand(expr.as_numer_denom()[0]) == 0:
+        return True
+    return length <= _LARGEST_SIMPLIFIED and simplify(to_sympy(expr)) == 0
 
 
 def _is_one(expr: Expr, facts: Facts) -> bool:
@@ -40,7 +43,7 @@ def is_density(measure: Measure, law: Scalar, given: tuple[Boolean, ...], pdf: E
         return False
     same_support = all(
         facts.refine(a) == facts.refine(b)
-        for a, b in zip(law.support, (measure.lower, measure.upper), strict=True)
+        for a, b in zip((law.lower, law.upper), (measure.lower, measure.upper), strict=True)
     )
     pdf, cdf = facts.refine(pdf), law.cdf(x)
     if (
@@ -49,7 +52,7 @@ def is_density(measure: Measure, law: Scalar, given: tuple[Boolean, ...], pdf: E
         or not vanishes(pdf.diff(x) / pdf - facts.refine(measure.log_density).diff(x))
     ):
         return False
-    ends = [tidy(cdf.xreplace({x: end})) for end in law.support]
+    ends = [tidy(cdf.xreplace({x: end})) for end in (law.lower, law.upper)]
     return ends == [0, 1] and _is_one(facts.refine(cdf).diff(x) / pdf, facts)
 
 
@@ -125,7 +128,7 @@ def is_quantile(
     facts, cdf = Facts(given), law.cdf(x)
     inside = all(
         end.is_infinite or facts.nonnegative(side * (claimed - end))
-        for side, end in zip((1, -1), law.support, strict=True)
+        for side, end in zip((1, -1), (law.lower, law.upper), strict=True)
     )
     return cdf is not None and inside and vanishes(expand_log(cdf.xreplace({x: claimed})) - level)
 
