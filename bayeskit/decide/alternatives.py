@@ -35,7 +35,7 @@ class Alternatives:
     @classmethod
     def of(cls, sources: Mapping[Hashable, Any]) -> "Alternatives":
         """From text, the Python form or a ``Model`` for each label."""
-        labels, declarations = tuple(sources), tuple(declare_alike(map(_source, sources.values())))
+        labels, declarations = tuple(sources), tuple(declare_alike(map(_source, sources.values()), sources))
         for label, declaration in zip(labels[1:], declarations[1:], strict=True):
             _require_comparable(labels[0], declarations[0], label, declaration)
         return cls(labels, declarations, tuple(map(joint_of, declarations)))

@@ -8,7 +8,7 @@ import numpy as np
 from bayeskit.decide.alternatives import Alternatives
 from bayeskit.decide.atoms import Array
 from bayeskit.decide.costs import Costs, Stakes, position
-from bayeskit.decide.observations import require
+from bayeskit.decide.observations import law_of, require
 from bayeskit.decide.performance import confusion, mean_cost
 from bayeskit.decide.regions import Line, Region
 from bayeskit.decide.scoring import Scoring
@@ -84,12 +84,31 @@ class BayesClassifier(Worked):
         return self._scoring.alternatives.observed
 
     @property
+    def indexed(self) -> tuple[str, ...]:
+        """The names that have a value for each observation."""
+        return self._scoring.alternatives.indexed
+
+    @property
+    def lattice(self) -> bool:
+        """Whether the observations are whole numbers."""
+        return all(
+            law_of(v).lattice for each in self._scoring.alternatives.declarations for v in each.observed
+        )
+
+    @property
     def dimension(self) -> Any:
         """The length of an observed vector (a symbol, if it is not stated), or None for a scalar."""
         symbol = self._scoring.alternatives.declarations[0].observed[0].symbol
         return (
             None if not symbol.is_Matrix else int(symbol.rows) if str(symbol.rows).isdigit() else symbol.rows
         )
+
+    def prior_probabilities(self, /, **values: Any) -> Array:
+        """P(class)."""
+        stakes = self._scoring.stakes
+        bound = self._scoring.alternatives.design_values(values, stakes.symbols)
+        require("this", bound, *stakes.formulas)
+        return np.moveaxis(stakes.numbers(bound)[0], 0, -1)
 
     def log_probabilities(self, /, **values: Any) -> Array:
         """The logs of the posterior probabilities."""

@@ -185,13 +185,13 @@ def least(moment: Expr, share: Symbol) -> Expr | None:
     rates = {e: e.args[0].diff(share) for e in moment.atoms(exp) if e.has(share)}
     if len(set(map(expand, rates.values()))) == 1:
         rate, growth = expand(next(iter(rates.values()))), Dummy(positive=True)
-        scaled = moment.xreplace({e: exp(e.args[0].xreplace({share: 0})) * growth for e in rates})
+        scaled = moment.xreplace({e: exp(e.args[0].xreplace({share: S.Zero})) * growth for e in rates})
         scaled = scaled.replace(log, lambda argument: log(factor(argument)))
         best = isolate(tidy(scaled.diff(share) + rate * growth * scaled.diff(growth)), growth, S.Zero)
         if best is None or best.has(share):
             return None
         best, rate = joined_logs(best), joined_logs(rate)
-        rest, gain = scaled.xreplace({share: 0}), joined_logs(scaled.diff(share))
+        rest, gain = scaled.xreplace({share: S.Zero}), joined_logs(scaled.diff(share))
         return (rest.xreplace({growth: best}) + gain * log(best) / rate).replace(log, lambda x: log(tidy(x)))
     best = isolate(slope, share, S.Zero) if len(coefficients(slope, share)) <= 3 else None
     return (
@@ -207,7 +207,7 @@ def apart(expr: Expr, part: Expr) -> Expr:
         return expr
     marker = Dummy()
     line = expr.xreplace({part: marker}) if part != 0 else expr
-    return tidy(line.xreplace({marker: 0})) + tidy(line.diff(marker)) * part
+    return tidy(line.xreplace({marker: S.Zero})) + tidy(line.diff(marker)) * part
 
 
 def mean_cost(pair: Pair, threshold: Expr, priors: Any, costs: Any, tie_to_h1: bool) -> Expr | None:

@@ -95,7 +95,11 @@ class CompositePair(Pair):
         null, other = (where_possible(joint, keywords, partial(compute, joint)) for joint in self._kernels)
         with np.errstate(invalid="ignore"):
             difference = other - null
-            return np.where(np.isfinite(difference), difference + evaluate(self.constant, values), difference)
+            return np.where(
+                np.isfinite(difference),
+                difference + evaluate(self.constant, values, logarithm=True),
+                difference,
+            )
 
     @cached_property
     def _separable(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import S
 
 from bayeskit.decide.laws import StatisticLaw
 from bayeskit.decide.observations import Numbers, require
@@ -67,8 +68,7 @@ def neyman_pearson_cut(null: StatisticLaw, sign: int, size: float) -> Cut:
         if tied < 0.1 * size and not (tied > 1e-8 * size and _narrow_share(law, level, band) > tied / 2):
             return Cut(sign, level)
     chance = (size - strictly) / (at_least - strictly)
-    whole = np.round(level)
-    level = whole if abs(level - whole) < band / 100 else level
+    level = np.round(level) if np.isclose(level, np.round(level), 0, band / 100) else level
     return Cut(sign, level, band, 0.0 if chance < 1e-12 else 1.0 if chance > 1 - 1e-12 else chance)
 
 
@@ -95,7 +95,7 @@ def bayes_cuts(
     """
     thresholds = [log_threshold(*each) for each in stakes]
     for row in rows if pair.link.ratio != VALUE else ():
-        require("a Bayes rule", row, pair.link.ratio.xreplace({VALUE: 1}), pair.link.slope)
+        require("a Bayes rule", row, pair.link.ratio.xreplace({VALUE: S.One}), pair.link.slope)
     levels = [pair.statistic_at(threshold, row) for threshold, row in zip(thresholds, rows, strict=True)]
     if np.isnan(levels).any():
         pair, levels = pair.plain, thresholds

@@ -36,7 +36,8 @@ from bayeskit.verify.verdict import weakest
 
 
 def _tag(label: Hashable) -> Expr:
-    return steps.label(str(label))
+    words = steps.label(str(label))
+    return words if isinstance(label, str) else steps.subscripted(Symbol("C"), words)
 
 
 def classes_step(scoring: Scoring) -> Step:
@@ -195,7 +196,7 @@ class DerivedClassifier(Worked):
         slope = steps.total(
             *(steps.product(p, tidy(cost.diff(d))) for p, cost in zip(chances, costs, strict=True))
         )
-        added = [*(_divergence_step(chances, costs, d),) * (loss.name == "LogisticLoss")]
+        added = [*(_divergence_step(chances, d),) * (loss.name == "LogisticLoss")]
         added.append(
             step(
                 "loss",
@@ -380,9 +381,9 @@ def _stationary(expected: Expr, d: Symbol) -> Expr | None:
     return None if found is None else log(found).expand()
 
 
-def _divergence_step(chances: Sequence[Expr], costs: Sequence[Expr], d: Symbol) -> Step:
+def _divergence_step(chances: Sequence[Expr], d: Symbol) -> Step:
     """The logistic loss is minus the log of the probability that a score models."""
-    modelled = [tidy(exp(-cost)) for cost in costs]
+    modelled = [logistic(d), logistic(-d)]
     divergence = steps.total(
         *(steps.product(p, log(steps.ratio(p, g))) for p, g in zip(chances, modelled, strict=True))
     )

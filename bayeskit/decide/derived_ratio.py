@@ -16,12 +16,12 @@ from bayeskit.decide.pairs import VALUE, Pair, log_ratio_symbol
 from bayeskit.decide.ratio_steps import (
     POWER,
     SIZE,
-    THRESHOLD,
     H,
     hypotheses_step,
     ratio_steps,
     statistic_of,
     statistic_steps,
+    threshold_symbol,
 )
 from bayeskit.decide.simple import SimplePair
 from bayeskit.derive.integration import written_integral
@@ -301,7 +301,8 @@ class DerivedTest(Worked):
     def _stakes(self, priors: Any, costs: Costs | None) -> Stakes:
         return Stakes.of(priors, costs, HYPOTHESES).mapped(lambda each: by_name(each, self._names))
 
-    def _rejection(self, true: int, level: Expr = THRESHOLD) -> Expr:
+    def _rejection(self, true: int, level: Expr | None = None) -> Expr:
+        level = threshold_symbol(self._pair) if level is None else level
         way, statistic = self._pair.known_direction, statistic_of(self._pair)
         event = (
             steps.label("reject") if way is None else (statistic > level if way >= 0 else statistic < level)
@@ -311,11 +312,13 @@ class DerivedTest(Worked):
     def _threshold_step(self, pfa: Expr, expr: Expr) -> Step:
         if self._pair.smooth:
             line = chain(
-                Eq(self._rejection(0), pfa, evaluate=False), "=>", Eq(THRESHOLD, expr, evaluate=False)
+                Eq(self._rejection(0), pfa, evaluate=False),
+                "=>",
+                Eq(threshold_symbol(self._pair), expr, evaluate=False),
             )
             return step("threshold", "The size fixes the threshold:", line)
         lines = [chain(self._rejection(0), "<=", pfa)] + (
-            [] if expr.has(steps.Form) else [chain(THRESHOLD, "=", expr)]
+            [] if expr.has(steps.Form) else [chain(threshold_symbol(self._pair), "=", expr)]
         )
         sentence = "Take the most lenient threshold within the size, and randomise a tie to use the rest:"
         return step("threshold", sentence, *lines)
@@ -363,7 +366,7 @@ def bayes_level(pair: Pair, stakes: Stakes) -> tuple[Expr | None, Step, tuple[Ba
     level = pair.link.inverse(odds) if pair.link.ratio.is_polynomial(VALUE) else None
     level = None if level is None else closed_forms.apart(level, odds)
     lines = [chain(log_ratio_symbol(pair.joints[0]), "><", odds)] + (
-        [chain(THRESHOLD, "=", level)] if level not in (None, odds) else []
+        [chain(threshold_symbol(pair), "=", level)] if level not in (None, odds) else []
     )
     conditions = tuple(plain(factor) > 0 for factor in factors if not factor.is_number)
     conditions += (Eq(plain(first + second), 1),) * (not (first + second).is_number)

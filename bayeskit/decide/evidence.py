@@ -69,7 +69,7 @@ def log_likelihood(joint: Joint, values: Values) -> Any:
     """The log-density of the data under a hypothesis with no unknowns."""
     declaration = joint.declaration
     if not declaration.has_arrays:
-        return evaluate(joint.log_constant, values)
+        return evaluate(joint.log_constant, values, logarithm=True)
     total = 0.0
     for variable in declaration.observed:
         each = matrix_value(

@@ -11,20 +11,19 @@ the part of the sum in which every term is an atom is listed exactly and taken o
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.decide.atoms import Array, Atoms
+from bayeskit.decide.atoms import Array
 from bayeskit.decide.terms import Term
-from bayeskit.errors import ConvergenceError
+from bayeskit.decide.tilting import TiltedSum
 
 _TILTS = 2.0 ** np.arange(-40, 46, 0.25)
 _SPARED = 4  # nats of cancellation accepted in return for a shorter window
 _ALIASING = 34  # nats by which the images of the tail must lie below Chernoff's bound
 _MOST_FREQUENCIES = 1 << 18
-_TAYLOR_TERMS = 20
 
 
 class Estimate(NamedTuple):
@@ -47,7 +46,7 @@ class UpperTail:
 
     terms: tuple[tuple[Term, int], ...]
     _spectra: dict[tuple[Window, int], Array] = field(default_factory=dict, repr=False)
-    _atoms: dict[int, Atoms | None] = field(default_factory=dict, repr=False)
+    _sums: dict[int, TiltedSum] = field(default_factory=dict, repr=False)
 
     @cached_property
     def size(self) -> float:
@@ -85,10 +84,10 @@ class UpperTail:
             yield Estimate(0.0, 0.0)
             return
         window = self.window(t)
-        tilt = self._tilts[window.tilt]
-        log_scale = self._cumulants[window.tilt] - tilt * t
-        atoms = self._listed(window.tilt)
-        listed = 0.0 if atoms is None else atoms.tilted(-tilt, -self._cumulants[window.tilt]).above(t)
+        tilted = self._tilted(window.tilt)
+        t, atoms = t - tilted.centre, tilted.listed
+        log_scale = tilted.log_total - tilted.tilt * t
+        listed = 0.0 if atoms is None else atoms.tilted(-tilted.tilt, -tilted.log_total).above(t)
         drift = sum(count * (term.defect + 1e-16) for term, count in self.terms)
         if not any(len(term.panels) for term, _ in self.terms):
             yield Estimate(listed, drift * listed + np.exp(log_scale - 40))
@@ -111,44 +110,26 @@ class UpperTail:
         return [float(np.append(term.ends, term.points[0]).max(initial=-np.inf)) for term, _ in self.terms]
 
     @cached_property
-    def _each_cumulant(self) -> list[Array]:
+    def _cumulants(self) -> Array:
         from scipy.special import logsumexp
 
-        with np.errstate(over="ignore"):
-            exponents = (term.points[1] + np.outer(self._tilts, term.points[0]) for term, _ in self.terms)
-            return [logsumexp(each.clip(max=1e280), axis=1) for each in exponents]
+        total = np.zeros(len(self._tilts))
+        for term, count in self.terms:
+            with np.errstate(over="ignore"):
+                exponents = term.points[1] + np.outer(self._tilts, term.points[0])
+            total += count * logsumexp(exponents.clip(-1e280, 1e280), axis=1)
+        return total
 
-    @cached_property
-    def _cumulants(self) -> Array:
-        return np.array([count for _, count in self.terms]) @ np.array(self._each_cumulant)
-
-    def _tilted_atoms(self, tilt: int) -> list[Atoms]:
-        pairs = zip(self.terms, self._each_cumulant, strict=True)
-        return [term.atoms.tilted(self._tilts[tilt], own[tilt]) for (term, _), own in pairs]
-
-    def _listed(self, tilt: int) -> Atoms | None:
-        """The tilted atoms of the sum, or None if they are so many that they pass for a density."""
-        if tilt not in self._atoms:
-            self._atoms[tilt] = self._list(self._tilted_atoms(tilt))
-        return self._atoms[tilt]
-
-    def _list(self, atoms: list[Atoms]) -> Atoms | None:
-        counts, tolerance = [count for _, count in self.terms], 1e-12 * self.size
-        if np.prod([np.exp(own.log_masses).sum() ** n for own, n in zip(atoms, counts, strict=True)]) < 1e-18:
-            return Atoms(np.empty(0), np.empty(0))
-        try:
-            sums = (own.repeated(count, tolerance) for own, count in zip(atoms, counts, strict=True))
-            return reduce(lambda total, own: total.plus(own, tolerance), sums)
-        except ConvergenceError:
-            if not any(len(term.panels) for term, _ in self.terms):
-                raise
-            return None
+    def _tilted(self, position: int) -> TiltedSum:
+        if position not in self._sums:
+            self._sums[position] = TiltedSum(self.terms, float(self._tilts[position]), 1e-12 * self.size)
+        return self._sums[position]
 
     def _inverted(self, window: Window, count: int, t: float) -> Estimate:
         if (window, count) not in self._spectra:
             if len(self._spectra) > 16:
                 self._spectra.clear()
-            self._spectra[window, count] = self._spectrum(window, count)
+            self._spectra[window, count] = self._tilted(window.tilt).spectrum(window.period, count)
         frequencies = 2 * np.pi / window.period * np.arange(count)
         integrand = self._spectra[window, count] * np.exp(-1j * frequencies * t)
         addends = 2 / window.period * (integrand / (self._tilts[window.tilt] + 1j * frequencies)).real
@@ -158,40 +139,6 @@ class UpperTail:
         once = 2 * sums[1:] - sums[:-1]
         twice = (4 * once[1:] - once[:-1]) / 3
         return min((_settled(each[-3:]) for each in (sums, once, twice)), key=lambda estimate: estimate.error)
-
-    def _spectrum(self, window: Window, count: int) -> Array:
-        """The tilted characteristic function at multiples of 2π/period, less that of the listed atoms."""
-        tilt, listed = self._tilts[window.tilt], self._listed(window.tilt)
-        step = 12 / np.hypot(tilt, 2 * np.pi * count / window.period)
-        whole, atomic = np.ones(count, complex), np.full(count, complex(bool(listed)))
-        for (term, copies), own, atoms in zip(
-            self.terms, self._each_cumulant, self._tilted_atoms(window.tilt), strict=True
-        ):
-            reach = term.cloud[1].max(axis=1) + tilt * term.ends.max(axis=1) - own[window.tilt]
-            g, log_weights = term.refined(reach > -45 - np.log(copies), step).cloud
-            weights = np.exp(log_weights + tilt * g - own[window.tilt])
-            of_atoms = _transform(atoms.values / window.period, np.exp(atoms.log_masses), count)
-            of_term = of_atoms + _transform(g.ravel() / window.period, weights.ravel(), count)
-            if not abs(of_term[0] - 1) * copies < 1:
-                raise ConvergenceError("the threshold lies too near the end of the log ratio's range.")
-            whole *= of_term**copies
-            atomic *= of_atoms**copies if listed else 0
-        return whole - atomic
-
-
-def _transform(turns: Array, weights: Array, count: int) -> Array:
-    """``Σ weights · exp(2πi k turns)`` for each k below ``count``, by FFTs and a series in the offsets."""
-    total = np.zeros(count, complex)
-    if not len(turns):
-        return total
-    places = turns * (2 * count)
-    nearest = places.round()
-    cells, offsets = (nearest % (2 * count)).astype(np.intp), places - nearest
-    factor, angles = np.ones(count, complex), 1j * np.pi / count * np.arange(count)
-    for order in range(1, _TAYLOR_TERMS + 1):
-        total += factor * np.fft.rfft(np.bincount(cells, weights, 2 * count))[:count].conj()
-        weights, factor = weights * offsets, factor * angles / order
-    return total
 
 
 def _filter(count: int) -> Array:

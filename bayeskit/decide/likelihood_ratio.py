@@ -131,7 +131,7 @@ class LikelihoodRatioTest(Worked):
         --------
         >>> test = LikelihoodRatioTest("x[i] ~ Normal(0, 1)", "x[i] ~ Normal(A, 1); assume A > 0")
         >>> test.solve("N", 0.9, 0.01, A=0.5), round(test.solve("A", 0.9, 0.01, N=100), 6)
-        (53, 0.360788)
+        (53, 0.36079)
         """
         name, values = (
             canonical_name(str(symbol)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sympy import Add, Basic, Expr, Indexed, Max, Min, Symbol
+from sympy import Add, Basic, Expr, Indexed, Max, Min, S, Symbol
 from sympy.core.relational import Relational
 
 from bayeskit.decide.atoms import Array
@@ -17,11 +17,15 @@ from bayeskit.notation.declaration import Variable, leaves, name_of
 Numbers = Mapping[str, Any]
 
 
-def evaluate(expr: Basic, values: Numbers) -> Any:
-    """The numbers of an expression."""
+def evaluate(expr: Basic, values: Numbers, logarithm: bool = False) -> Any:
+    """The numbers of an expression. Those of a ``logarithm`` need only be right to an absolute error."""
     from bayeskit.evaluate.expression import evaluator
 
-    return float(expr) if isinstance(expr, Expr) and expr.is_number else evaluator(expr)(values)
+    return (
+        float(expr)
+        if isinstance(expr, Expr) and expr.is_number
+        else evaluator(expr, float(logarithm))(values)
+    )
 
 
 def law_of(variable: Variable) -> Any:
@@ -47,9 +51,10 @@ class Curve:
     expr: Expr
     name: str
     values: Numbers
+    logarithm: bool = False
 
     def __call__(self, x: Any) -> Any:
-        return evaluate(self.expr, ChainMap({self.name: x}, self.values))  # type: ignore[arg-type]
+        return evaluate(self.expr, ChainMap({self.name: x}, self.values), self.logarithm)  # type: ignore[arg-type]
 
 
 def unindexed(expr: Basic) -> Basic:
@@ -64,26 +69,29 @@ def landmarks(x: Symbol, values: Numbers, *expressions: Basic) -> tuple[float, .
         parts |= {relation.lhs - relation.rhs for relation in expr.atoms(Relational)}
         parts |= {a - b for bound in expr.atoms(Min, Max) for a in bound.args for b in bound.args}
     lines = ((part, part.diff(x)) for part in parts if part.has(x) and part.is_polynomial(x))
-    zeros = (-part.xreplace({x: 0}) / slope for part, slope in lines if slope != 0 and not slope.has(x))
+    zeros = (-part.xreplace({x: S.Zero}) / slope for part, slope in lines if slope != 0 and not slope.has(x))
     found = np.array([evaluate(zero, values) for zero in set(zeros) if not missing(values, zero)])
     return tuple(np.unique(found[np.isfinite(found)]).tolist())
 
 
-def observation(law: Any, x: Symbol, function: Expr, values: Numbers) -> Observation:
-    """A scalar law and a function of its variable, at the values of their other symbols."""
+def observation(law: Any, x: Symbol, function: Expr, values: Numbers, ratio: bool = False) -> Observation:
+    """A scalar law and a function of its variable, which may be a log ``ratio``."""
     measure = law.measure(x)
     return Observation(
-        Curve(measure.log_density, x.name, values) if measure.has_density else None,
-        Curve(function, x.name, values),
+        Curve(measure.log_density, x.name, values, logarithm=True) if measure.has_density else None,
+        Curve(function, x.name, values, ratio),
         float(evaluate(measure.lower, values)),
         float(evaluate(measure.upper, values)),
         measure.lattice,
         landmarks(x, values, measure.log_density, function),
         tuple((float(evaluate(at, values)), float(evaluate(mass, values))) for at, mass in measure.atoms),
+        1e-10 * ratio,
     )
 
 
-def observations(variable: Variable, term: Expr, values: Numbers) -> Iterator[tuple[Observation, int]]:
+def observations(
+    variable: Variable, term: Expr, values: Numbers, ratio: bool
+) -> Iterator[tuple[Observation, int]]:
     """Each distinct observation of a variable with its term, and how many of them there are."""
     x, law = unindexed(variable.symbol), law_of(variable).map(unindexed).bind(unindexed(variable.symbol))
     count = int(evaluate(variable.range.size, values)) if variable.range else 1
@@ -95,4 +103,4 @@ def observations(variable: Variable, term: Expr, values: Numbers) -> Iterator[tu
         settings = list(zip(*np.unique(table, axis=0, return_counts=True), strict=True))
     for row, copies in settings:
         own = ChainMap(dict(zip(covariates, row.tolist(), strict=True)), values)  # type: ignore[arg-type]
-        yield observation(law, x, unindexed(term), own), int(copies)
+        yield observation(law, x, unindexed(term), own, ratio), int(copies)

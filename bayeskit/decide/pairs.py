@@ -152,7 +152,8 @@ class Pair(ABC):
     @cached_property
     def known_direction(self) -> int | None:
         """1 if large values of the statistic favour H1 whatever the parameters, and -1 if small ones do."""
-        return self.facts.sign(self._lean)
+        assumed = Facts(c.relation for each in self.declarations for c in each.conditions if c.assumed)
+        return assumed.sign(self._lean) or self.facts.sign(self._lean)
 
     def direction(self, values: Numbers) -> int:
         """1 if large values of the statistic favour H1, and -1 if small ones do."""

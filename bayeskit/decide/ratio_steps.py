@@ -14,9 +14,13 @@ from bayeskit.symbolic import steps
 from bayeskit.symbolic.steps import Chain, Step, chain, step
 
 H = (Symbol("H0"), Symbol("H1"))
-# Names in a printed rule. They are forms, so that they can never be mistaken for a model's own symbols.
-THRESHOLD = steps.subscripted(Symbol("gamma"), steps.label("th"))
 SIZE, POWER = (steps.subscripted(Symbol("P"), steps.label(tag)) for tag in ("FA", "D"))
+
+
+def threshold_symbol(pair: Pair) -> Symbol:
+    """A letter for the threshold that the hypotheses do not use."""
+    taken = {name for joint in pair.joints for name in joint.names}
+    return Symbol(next(name for name in ("gamma", "tau", "eta", "gamma_T") if name not in taken), real=True)
 
 
 def declared(tag: Any, declaration: Declaration) -> Iterator[Chain]:
@@ -83,19 +87,23 @@ def statistic_steps(pair: Pair, direction: int | None) -> Iterator[Step]:
     """The test as a threshold on the statistic, and the statistic's laws."""
     statistic = statistic_of(pair)
     if pair.link.ratio == VALUE:
-        yield step("statistic", "The test compares it with a threshold:", chain(statistic, "><", THRESHOLD))
+        yield step(
+            "statistic",
+            "The test compares it with a threshold:",
+            chain(statistic, "><", threshold_symbol(pair)),
+        )
     elif direction:
         verb = "rises" if direction > 0 else "falls"
         sentence = f"It {verb} with {{statistic}}, so the test compares that with a threshold:"
         yield step(
             "statistic",
             sentence,
-            chain(statistic, "><" if direction > 0 else "<>", THRESHOLD),
+            chain(statistic, "><" if direction > 0 else "<>", threshold_symbol(pair)),
             statistic=statistic,
         )
     else:
         lines = (
-            chain(statistic, sign, THRESHOLD, where=[side])
+            chain(statistic, sign, threshold_symbol(pair), where=[side])
             for sign, side in zip(("><", "<>"), pair.sides, strict=True)
         )
         yield step(

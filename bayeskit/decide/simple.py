@@ -134,10 +134,10 @@ class SimplePair(Pair):
         return (self.reduced and self._formulas.link) or Link(self.expr)
 
     def log_ratio(self, values: Values) -> Any:
-        ratio = evaluate(self.expr, values)
+        ratio = evaluate(self.expr, values, logarithm=True)
         if np.isnan(ratio).any() and all(a.name in values for a, _ in self.variables):
             # At the edge of a parameter's range, as with p = 0, collecting terms can leave inf - inf.
-            ratio = np.where(np.isnan(ratio), evaluate(self.spelled_out, values), ratio)
+            ratio = np.where(np.isnan(ratio), evaluate(self.spelled_out, values, logarithm=True), ratio)
         return ratio
 
     def statistic(self, values: Values) -> Any:
@@ -187,7 +187,7 @@ class SimplePair(Pair):
                     f"the law of a log ratio is not available for {both[which]}. Simulate the rule."
                 )
             else:
-                parts += observations(both[which], term, values)
+                parts += observations(both[which], term, values, self.term is None)
         return SumLaw.of(parts)
 
     @cached_property

@@ -43,7 +43,6 @@ def level(name: str, shortfall: Shortfall, origin: float) -> float:
         float(brentq(shortfall, *ends, xtol=1e-12 * abs(ends[1] - ends[0]), rtol=1e-13)) for ends in brackets
     ]
     if not roots:
-        shortfall(origin + 1 if tried(origin + 1) is not None else origin)
         raise ConvergenceError(f"no value of {name} was found that gives that power.")
     if len(roots) > 1:
         raise ModelError(

@@ -32,7 +32,7 @@ class Observation:
     spikes
         Values of the variable that carry mass of their own, with the logs of those masses.
     noise
-        The absolute error of the two functions, if it is more than rounding.
+        The absolute error of a function that is a difference of log-densities. It is zero for any other.
     """
 
     log_density: Function | None
@@ -50,8 +50,7 @@ class Observation:
 
     def log_f(self, x: Array) -> Array:
         """The log-density, in the shape of ``x``."""
-        assert self.log_density is not None
-        return np.broadcast_to(self.log_density(x), x.shape) if x.size else x
+        return np.broadcast_to(self.log_density(x), x.shape) if x.size and self.log_density else x
 
     def g(self, x: Array) -> Array:
         """The function, in the shape of ``x``."""
@@ -170,7 +169,8 @@ def tabulate(observation: Observation, floor: float) -> Term:
             x, log_weights = _quadrature(panels)
             log_f, g = observation.at(x)
             masses = np.exp(log_f + log_weights).sum(axis=1)
-            flat = ~(np.ptp(g, axis=1) > 1e-13 * np.abs(g).max(axis=1))
+            rounding = 2e-15 * (1 + np.abs(log_f).max(axis=1)) if observation.noise else 0
+            flat = ~(np.ptp(g, axis=1) > 1e-13 * np.abs(g).max(axis=1) + rounding)
             values, log_masses = np.append(values, g[flat, 0]), np.append(log_masses, np.log(masses[flat]))
             panels, lost = _monotone(observation, panels[~flat]), floor + masses[rough].sum()
     finite, masses = np.isfinite(values) & (log_masses > -np.inf), np.exp(log_masses)
@@ -181,7 +181,9 @@ def tabulate(observation: Observation, floor: float) -> Term:
         raise ConvergenceError(
             f"the law of one observation could not be tabulated: it is off by {term.defect:.1g}."
         )
-    return replace(term, atoms=term.atoms.merged(1e-12 * term.size))
+    return replace(
+        term, atoms=term.atoms.merged(np.clip(observation.noise / 500, 1e-12 * term.size, 1e-9 * term.size))
+    )
 
 
 def _grid(observation: Observation, floor: float) -> Array:
