@@ -17,6 +17,7 @@ from bayeskit.derive.joint import Joint, joint_of
 from bayeskit.errors import DataError, ModelError
 from bayeskit.evaluate.binding import Values, bind
 from bayeskit.evaluate.checks import first
+from bayeskit.evaluate.totals import check_totals
 from bayeskit.evaluate.values import as_number
 from bayeskit.model import Model
 from bayeskit.notation import declare_alike
@@ -38,7 +39,10 @@ class Alternatives:
         labels, declarations = tuple(sources), tuple(declare_alike(map(_source, sources.values()), sources))
         for label, declaration in zip(labels[1:], declarations[1:], strict=True):
             _require_comparable(labels[0], declarations[0], label, declaration)
-        return cls(labels, declarations, tuple(map(joint_of, declarations)))
+        joints = tuple(map(joint_of, declarations))
+        for joint in joints:
+            check_totals(joint)
+        return cls(labels, declarations, joints)
 
     def fixed(self, keywords: Mapping[str, Any]) -> "Alternatives":
         """The alternatives with some parameters replaced exactly."""
@@ -101,7 +105,7 @@ class Alternatives:
         self, keywords: Mapping[str, Any], needs: Iterable[Basic] = (), extra: Iterable[str] = ()
     ) -> Values:
         """The checked values of a call."""
-        return bind(self.bound, keywords, needs, extra=extra)
+        return self._normalised(bind(self.bound, keywords, needs, extra=extra))
 
     def parameters(self, values: Values) -> dict[str, Any]:
         """The values that are not data."""
@@ -109,11 +113,16 @@ class Alternatives:
 
     def design_values(self, keywords: Mapping[str, Any], extra: Iterable[str] = ()) -> Values:
         """The values for a call that looks at no data. Any that are passed only show how many there are."""
-        values = bind(self.bound, keywords, (), extra=extra, on_error="raise")
+        values = self._normalised(bind(self.bound, keywords, (), extra=extra, on_error="raise"))
         if not any(name in values for name in self.observed):
             return values
         kept = self.parameters(values) | {name: values[name] for name in extra if name in values}
         return bind(self.bound, kept, (), extra=extra, on_error="raise")
+
+    def _normalised(self, values: Values) -> Values:
+        for joint in self.joints:
+            check_totals(joint, values)
+        return values
 
     def problems(self, values: Values) -> Iterator[Values]:
         """Each problem of a batch in turn."""

@@ -316,11 +316,16 @@ class DerivedClassifier(Worked):
         roots, conditions = _roots(boundary, x)
         if len(roots) != 2:
             return None, ()
-        # The first root is the smaller one when the first class wins outside them, and the larger otherwise.
-        (p, q), bends = self._stakes.priors, coefficients(boundary, x)[x**2]
-        between = [law.cdf(roots[1]) - law.cdf(roots[0]) for law in laws]
-        rest = pair.facts.refine(Piecewise((q, bends > 0), (p, True)))
-        return rest + p * between[0] - q * between[1], conditions
+        priors, bends = self._stakes.priors, coefficients(boundary, x)[x**2]
+
+        def error(outside: int, lower: Expr, upper: Expr) -> Expr:
+            wide, narrow = laws[outside], laws[1 - outside]
+            beyond = narrow.cdf(lower) + narrow.sf(upper)
+            return priors[outside] * (wide.cdf(upper) - wide.cdf(lower)) + priors[1 - outside] * beyond
+
+        # The first root is the smaller one exactly when the first class wins outside the roots.
+        cases = Piecewise((error(0, *roots), bends > 0), (error(1, *roots[::-1]), True))
+        return pair.facts.refine(cases), conditions
 
     def _formula(
         self, name: str, expr: Expr, derivation: Iterable[Step], number: Any, conditions: Sequence[Basic] = ()

@@ -5,7 +5,24 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from sympy import Add, And, Basic, Dummy, Expr, Indexed, Mul, Piecewise, S, Sum, besseli, cancel, nan, oo
+from sympy import (
+    Add,
+    And,
+    Basic,
+    Dummy,
+    Expr,
+    Indexed,
+    Mul,
+    Piecewise,
+    S,
+    Sum,
+    Symbol,
+    besseli,
+    cancel,
+    log,
+    nan,
+    oo,
+)
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.decide.closed import ClosedLaw, has_tails
@@ -21,7 +38,7 @@ from bayeskit.derive.support import is_inequality
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values
 from bayeskit.families import Multinomial
-from bayeskit.notation.declaration import Condition, Statistic, Variable, leaves
+from bayeskit.notation.declaration import Condition, Statistic, Variable, leaves, name_of
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.parse import by_name
 from bayeskit.symbolic.tidy import tidy
@@ -134,7 +151,7 @@ class SimplePair(Pair):
         return (self.reduced and self._formulas.link) or Link(self.expr)
 
     def log_ratio(self, values: Values) -> Any:
-        ratio = evaluate(self.expr, values, logarithm=True)
+        ratio = evaluate(self._in_sums, values, logarithm=True)
         if np.isnan(ratio).any() and all(a.name in values for a, _ in self.variables):
             # At the edge of a parameter's range, as with p = 0, collecting terms can leave inf - inf.
             ratio = np.where(np.isnan(ratio), evaluate(self.spelled_out, values, logarithm=True), ratio)
@@ -176,19 +193,37 @@ class SimplePair(Pair):
 
     def tabulated(self, which: int, values: Values) -> SumLaw:
         """The law of the statistic by the numeric route."""
-        parts, data = [], {variable.symbol for variable, _ in self.variables}
+        parts = []
         for both, term in zip(
             self.variables, self._guarded_terms if self.term is None else [self.term], strict=True
         ):
             if isinstance(both[which].law, Multinomial):
                 parts.append(_draws(both, which, values))
-            elif both[which].symbol.is_Matrix or any(v.inputs & data for v in both):
+            elif both[which].symbol.is_Matrix or any(v.inputs & self._data for v in both):
                 raise ModelError(
                     f"the law of a log ratio is not available for {both[which]}. Simulate the rule."
                 )
             else:
-                parts += observations(both[which], term, values, self.term is None)
+                parts += observations(both[which], term, values, self.term is None or term.has(log))
         return SumLaw.of(parts)
+
+    @cached_property
+    def _in_sums(self) -> Expr:
+        """The log ratio with sums for means, which saves making an array of them."""
+        taken = {name for declaration in self.declarations for name in declaration.names}
+        means = (s for s in self.statistics if s.reduction == "mean" and s.term.is_Indexed)
+        sums = {s: f"{name_of(s.term)}_sum" for s in means if name_of(s.term) in map(name_of, self._data)}
+        return self.expr.xreplace(
+            {
+                s.symbol: Symbol(name, real=True) / s.range.size
+                for s, name in sums.items()
+                if name not in taken
+            }
+        )
+
+    @property
+    def _data(self) -> set[Expr]:
+        return {variable.symbol for variable, _ in self.variables}
 
     @cached_property
     def _supports(self) -> list[list[Condition]]:
