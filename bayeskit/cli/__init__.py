@@ -1,0 +1,56 @@
+"""The ``bayeskit`` command."""
+
+import os
+from typing import Any
+
+import click
+
+from bayeskit.cli.arguments import BAD_INPUT, NO_ANSWER
+from bayeskit.cli.check import check
+from bayeskit.cli.derive import derive
+from bayeskit.cli.detect import detect
+from bayeskit.cli.estimate import estimate
+from bayeskit.errors import BayeskitError
+
+
+class _Commands(click.Group):
+    """Reports every failure in a line or two, and never with the status 1 of a wrong answer."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            message, status = "interrupted.", 130
+        except BayeskitError as error:
+            message, status = str(error), BAD_INPUT
+        except OSError as error:
+            message, status = f"{error.filename or 'a file'}: {error.strerror}.", BAD_INPUT
+        except Exception as error:
+            if os.environ.get("BAYESKIT_DEBUG"):
+                raise
+            message = f"bayeskit has a fault here ({error!r}). Set BAYESKIT_DEBUG=1 to see where."
+            status = NO_ANSWER
+        click.echo(f"Error: {message}", err=True)
+        raise click.exceptions.Exit(status)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[derive, estimate, check, detect],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="bayeskit")
+def main() -> None:
+    """Bayesian estimation and detection from a declared model.
+
+    A MODEL is a file, or the text itself in quotation marks.
+
+    \b
+    Examples:
+      bayeskit derive "p ~ Beta(a, b); y ~ Binomial(N, p)"
+      bayeskit estimate "p ~ Beta(3, 2); y ~ Binomial(N, p)" N=500 y=287
+      bayeskit check "p ~ Beta(1, 1); y ~ Binomial(N, p)" --mean "(y + 1)/(N + 2)"
+      bayeskit test --h0 "x[i] ~ Normal(0, 1)" --h1 "x[i] ~ Normal(1, 1)" --pfa 0.01 N=10
+    """

@@ -1,0 +1,88 @@
+"""``bayeskit derive``."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import click
+
+from bayeskit.cli import arguments
+from bayeskit.cli.solutions import FORMATS, deliver_solution, style_options
+from bayeskit.cli.tables import chosen_format
+from bayeskit.errors import UndefinedError
+from bayeskit.losses import BaseLoss, Squared
+from bayeskit.model import Model
+from bayeskit.render import Solution, Worked
+from bayeskit.render.page import Section
+from bayeskit.symbolic.steps import step
+
+_USUAL = ("mean", "median", "mode")
+_RESULTS = (*_USUAL, "var", "mle", "pdf", "cdf", "evidence", "predictive")
+
+
+@click.command()
+@arguments.model_argument
+@arguments.values_argument
+@click.option(
+    "--show",
+    type=click.Choice(_RESULTS),
+    multiple=True,
+    help="A result to derive. With no --show, --loss or --probability: the mean, median and mode.",
+)
+@arguments.loss_option
+@click.option("--risk", is_flag=True, help="Also the Bayes risk under each loss, or under squared error.")
+@arguments.event_option
+@arguments.unknown_option
+@click.option("--format", type=click.Choice(["text", "latex", "markdown"]), help="By default, text.")
+@arguments.output_option
+@style_options
+def derive(
+    source: str,
+    given: dict[str, str],
+    show: tuple[str, ...],
+    chosen_losses: list[BaseLoss],
+    risk: bool,
+    events: tuple[str, ...],
+    unknown: str | None,
+    format: str | None,
+    output: str | None,
+    **style: Any,
+) -> None:
+    """Derive a posterior and its estimators, step by step.
+
+    Symbols stay symbols, unless NAME=VALUE fixes them. The output file may end in .tex, .pdf, .md or .txt.
+
+    \b
+    Examples:
+      bayeskit derive "p ~ Beta(a, b); y ~ Binomial(N, p)"
+      bayeskit derive poll.bayes a=3 b=2 N=500 y=287 --brief
+      bayeskit derive poll.bayes --loss squared --risk -o solution.pdf
+      bayeskit derive poll.bayes --blanks -o handout.pdf
+    """
+    format = chosen_format(format, output, FORMATS, "text")
+    model = Model(source)
+    derived = model.derive(**arguments.exactly(given))
+    solutions = [derived]
+    several = len(model.unknowns) > 1
+    for name in [unknown] if unknown else map(str, model.unknowns):
+        one = derived[name] if several or unknown else derived
+        wanted: list[Callable[[], Worked]] = [getattr(one, result) for result in show]
+        if not (show or chosen_losses or events):
+            wanted = [
+                partial(_if_it_exists, one, result)
+                for result in (_USUAL[:1] if several and not unknown else _USUAL)
+            ]
+        wanted += [partial(one.estimator, loss) for loss in chosen_losses]
+        wanted += [partial(one.risk, loss) for loss in chosen_losses or [Squared()] if risk]
+        solutions += [one, *(make() for make in arguments.progress(wanted, "Deriving"))]
+    solutions += [derived.probability(event) for event in events]
+    deliver_solution(Solution.of(*solutions), format, output, style)
+
+
+def _if_it_exists(derived: Any, result: str) -> Worked:
+    """A result that was not asked for by name need not exist."""
+    try:
+        return getattr(derived, result)()
+    except UndefinedError as error:
+        remark = step("result", "There is none: {reason}", reason=str(error).rstrip("."))
+        return Solution(f"The posterior {result}", (Section("", (remark,)),))

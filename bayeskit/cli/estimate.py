@@ -1,0 +1,136 @@
+"""``bayeskit estimate``."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from operator import methodcaller
+from typing import Any
+
+import click
+
+from bayeskit.cli import arguments
+from bayeskit.cli.figures import plot_option, save_figure
+from bayeskit.cli.problems import Names, Problems, data_options, gather
+from bayeskit.cli.tables import FORMATS, chosen_format, deliver, formatted
+from bayeskit.errors import DataError, UndefinedError
+from bayeskit.losses import BaseLoss
+from bayeskit.model import Model
+from bayeskit.options import options
+
+_MOST_CURVES = 12
+
+
+@dataclass(frozen=True)
+class _Report:
+    """The figures to give for each problem."""
+
+    model: Model
+    unknowns: list[str]
+    level: float
+    losses: list[BaseLoss]
+    events: tuple[str, ...]
+    evidence: bool
+
+    def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
+        posterior = self.model.posterior(**values)
+        results = {}
+        for name, figure in self._figures():
+            try:
+                results[name] = figure(posterior)
+            except UndefinedError:  # A Cauchy posterior has no mean, but the rest of its row is still wanted.
+                results[name] = self._where_defined(figure, values)
+        return results
+
+    def _where_defined(self, figure: Callable[[Any], Any], values: dict[str, Any]) -> Any:
+        try:
+            with options(on_error="nan"):
+                return figure(self.model.posterior(**values))
+        except UndefinedError:
+            return math.nan
+
+    def _figures(self) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+        tail = (1 - self.level) / 2
+        calls = {"mean": methodcaller("mean"), "sd": methodcaller("std")}
+        calls |= {"median": methodcaller("median"), "mode": methodcaller("mode")}
+        calls |= {"lower": methodcaller("quantile", tail), "upper": methodcaller("upper_quantile", tail)}
+        calls |= {repr(loss): methodcaller("estimate", loss) for loss in self.losses}
+        for unknown in self.unknowns:
+            for name, call in calls.items():
+                heading = f"{unknown}_{name}" if len(self.unknowns) > 1 else name
+                yield heading, lambda posterior, call=call, unknown=unknown: call(posterior[unknown])  # type: ignore[misc]
+        yield from ((f"P({event})", methodcaller("probability", event)) for event in self.events)
+        if self.evidence:
+            yield "log_evidence", methodcaller("log_evidence")
+
+
+@click.command()
+@arguments.model_argument
+@arguments.values_argument
+@data_options
+@click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    help="The probability between lower and upper. By default 0.95.",
+)
+@arguments.loss_option
+@arguments.event_option
+@click.option("--evidence", is_flag=True, help="Also the log of the evidence.")
+@arguments.unknown_option
+@click.option("--format", type=click.Choice(list(FORMATS.values())), help="By default, a table.")
+@arguments.output_option
+@plot_option("Draw the posterior")
+def estimate(
+    source: str,
+    given: dict[str, str],
+    level: float,
+    chosen_losses: list[BaseLoss],
+    events: tuple[str, ...],
+    evidence: bool,
+    unknown: str | None,
+    format: str | None,
+    output: str | None,
+    plot: str | None,
+    **data: Any,
+) -> None:
+    """Compute a posterior's mean, sd, median, mode and interval.
+
+    In a data file each row is an observation of x[i], if the model has one. Otherwise each row is a problem
+    of its own, and its other columns pass through to the output.
+
+    \b
+    Examples:
+      bayeskit estimate "p ~ Beta(a, b); y ~ Binomial(N, p)" a=3 b=2 N=500 y=287
+      bayeskit estimate "m ~ Normal(0, sd=2); x[i] ~ Normal(m, 1)" x=1.2,0.4,2.1 --plot m.png
+      bayeskit estimate poll.bayes a=3 b=2 --data districts.csv -o results.csv
+      bayeskit estimate counts.bayes --data calls.csv --by desk --format json
+    """
+    format = chosen_format(format, output, FORMATS, "table")
+    model = Model(source)
+    problems = gather(Names.of(model.joint), given, **data)
+    if plot and len(problems.rows) > _MOST_CURVES:
+        raise DataError(
+            f"--plot draws at most {_MOST_CURVES} posteriors, but there are {len(problems.rows)}."
+        )
+    unknowns = [unknown] if unknown else [str(name) for name in model.unknowns]
+    results = problems.solved(_Report(model, unknowns, level, chosen_losses, events, evidence))
+    if plot:
+        save_figure(plot, lambda plots, ax: _draw(plots, ax, model, unknowns, problems))
+    deliver(formatted(results, format), output)
+
+
+def _draw(plots: Any, ax: Any, model: Model, unknowns: list[str], problems: Problems) -> None:
+    if len(problems.rows) == 1 and len(unknowns) == 2:
+        plots.contours(model, *unknowns, ax=ax, **problems.values(0))
+    elif len(problems.rows) == 1:
+        plots.posterior(model, unknowns[0], ax=ax, **problems.values(0))
+    else:
+        texts = [column for column in problems.shown.values() if isinstance(column[0], str)]
+        labels = [
+            texts[0][at]
+            if texts
+            else ", ".join(f"{name} = {column[at]:g}" for name, column in problems.shown.items())
+            for at in range(len(problems.rows))
+        ]
+        posteriors = [model.posterior(**problems.values(at))[unknowns[0]] for at in range(len(labels))]
+        plots.densities(list(zip(labels, posteriors, strict=True)), ax=ax)

@@ -1,0 +1,39 @@
+"""Numbers as spreadsheets write them, with a point or a comma as the decimal mark."""
+
+import math
+import re
+from collections.abc import Collection
+
+_SPACING = "' \u00a0\u202f\u2019"
+_OTHER = {".": ",", ",": "."}
+_NUMERAL = {
+    mark: re.compile(
+        rf"[-+−]?(([1-9]\d{{0,2}}([{other}{_SPACING}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+    )
+    for mark, other in _OTHER.items()
+}
+_TO_PYTHON = {mark: str.maketrans(mark + "−", ".-", other + _SPACING) for mark, other in _OTHER.items()}
+
+
+def number(cell: str, mark: str) -> float | None:
+    """The value of a cell, or None if it is not a finite number with this decimal mark."""
+    if not _NUMERAL[mark].fullmatch(cell):
+        return None
+    value = float(cell.translate(_TO_PYTHON[mark]))
+    return value if math.isfinite(value) else None
+
+
+def decimal_mark(cells: Collection[str], usual: str) -> tuple[str, str | None]:
+    """The decimal mark that the cells show, and a cell such as 1,234 that leaves it in doubt, if one does."""
+    unusual = _OTHER[usual]
+    telling = [
+        cell
+        for cell in cells
+        if unusual in cell and (number(cell, usual), number(cell, unusual)) != (None, None)
+    ]
+    if not telling:
+        return usual, None
+    for mark in (usual, unusual):
+        if any(number(cell, mark) is not None and number(cell, _OTHER[mark]) is None for cell in cells):
+            return mark, None
+    return usual, telling[0]

@@ -1,0 +1,189 @@
+"""Read a CSV or TSV file, and match its columns to a model's symbols."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeskit.cli.numerals import decimal_mark, number
+from bayeskit.errors import DataError
+
+# In a file of one column no delimiter shows. The first is then taken, so that 1,5 stays one cell.
+_DELIMITERS = "\t;,|"
+_LINES_ABOVE_HEADER = 100
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+class _Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows under a header.
+
+    Attributes
+    ----------
+    lines
+        Each row's line in the file, as a spreadsheet numbers it.
+    cells
+        Every column as text, by heading. A matched column goes by the name that it matched.
+    numbers
+        The columns that matched symbols.
+    """
+
+    name: str
+    lines: list[int]
+    cells: dict[str, list[str]]
+    numbers: dict[str, NDArray[np.float64]]
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return f"{self.name}, row {self.lines[row]}"
+
+
+def read_sheet(
+    text: str, name: str, symbols: Mapping[str, str], labels: Collection[str] = (), decimal: str | None = None
+) -> Sheet:
+    """Read the text of a data file.
+
+    Parameters
+    ----------
+    symbols
+        For each symbol that may come from the file, the heading to look for.
+    labels
+        The headings of further columns that must be there, and that hold text.
+    decimal
+        The decimal mark. By default the numbers themselves show it.
+    """
+    wanted = {**{label: label for label in labels}, **symbols}
+    delimiter, header = _find_header(text, name, wanted)
+    places = _match(header.cells, wanted)
+    for label in set(labels) - set(places):
+        raise DataError(f"{name} has no column {label}. Its columns are {', '.join(header.cells)}.")
+    for found, place in places.items():
+        if [cell for cell in header.cells if cell == header.cells[place]][1:]:
+            raise DataError(f"{name}, row {header.line}: two columns are headed {found}. Rename one.")
+    rows = [record for record in _records(text, name, delimiter) if record.line > header.line]
+    if not rows:
+        raise DataError(f"{name} has no rows under its header.")
+    sheet = Sheet(name, [row.line for row in rows], _columns(name, header, rows, places), {})
+    _refuse_totals(sheet)
+    numeric = [symbol for symbol in places if symbol in symbols]
+    mark = decimal or _mark(sheet, numeric, "," if delimiter == ";" and len(header.cells) > 1 else ".")
+    sheet.numbers.update((symbol, _numbers(sheet, symbol, mark)) for symbol in numeric)
+    return sheet
+
+
+def _records(text: str, name: str, delimiter: str, most: int | None = None) -> list[_Record]:
+    """The rows that are not blank. A lone "" is an empty cell, and not a blank row."""
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=not most
+    )
+    records: list[_Record] = []
+    line = 0
+    try:
+        for line, cells in enumerate(reader, 1):
+            cells = [cell.strip() for cell in cells]
+            if any(cells) or (cells == [""] and text.splitlines()[reader.line_num - 1] == '""'):
+                records.append(_Record(line, cells))
+            if line == most:
+                break
+    except csv.Error as error:
+        raise DataError(f"{name}, row {line + 1}: {error}. Look for a stray quotation mark.") from None
+    return records
+
+
+def _find_header(text: str, name: str, wanted: Mapping[str, str]) -> tuple[str, _Record]:
+    """The row, and the delimiter, that show the most of the wanted headings."""
+    candidates = [(d, record) for d in _DELIMITERS for record in _records(text, name, d, _LINES_ABOVE_HEADER)]
+    if not candidates:
+        raise DataError(f"{name} is empty.")
+    delimiter, header = max(candidates, key=lambda c: (len(_match(c[1].cells, wanted)), len(c[1].cells)))
+    if not _match(header.cells, wanted):
+        raise DataError(
+            f"{name} has no column headed {' or '.join(wanted.values())}. "
+            f"Head the columns with the model's symbols, or pair them with --column SYMBOL=HEADING."
+        )
+    return delimiter, header
+
+
+def _match(headings: list[str], wanted: Mapping[str, str]) -> dict[str, int]:
+    """Each name's column: by its exact heading, or else in another letter case if only one can be meant."""
+    places = {}
+    for name, heading in wanted.items():
+        alike = [at for at, cell in enumerate(headings) if cell.casefold() == heading.casefold()]
+        rivals = [
+            other for other in wanted.values() if other != heading and other.casefold() == heading.casefold()
+        ]
+        if heading in headings:
+            places[name] = headings.index(heading)
+        elif len(alike) == 1 and not rivals:
+            places[name] = alike[0]
+    return places
+
+
+def _columns(
+    name: str, header: _Record, rows: list[_Record], places: Mapping[str, int]
+) -> dict[str, list[str]]:
+    width = len(header.cells)
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise DataError(
+                f"{name}, row {line} has {len(cells)} cells, but the header has {width}. "
+                "Put quotation marks around any cell that holds the delimiter."
+            )
+        cells += [""] * (width - len(cells))
+    columns: dict[str, list[str]] = {}
+    for at, heading in enumerate(header.cells):
+        column = [row.cells[at] for row in rows]
+        names = [found for found, place in places.items() if place == at]
+        if not names and (heading or any(column)):
+            taken = not heading or heading in columns or heading in places
+            names = [f"{heading} (column {at + 1})".strip() if taken else heading]
+        columns.update(dict.fromkeys(names, column))
+    return columns
+
+
+def _refuse_totals(sheet: Sheet) -> None:
+    """A closing row of totals would pass for one more observation."""
+    for column in sheet.cells.values():
+        if _TOTAL.fullmatch(column[-1]) and len(column) > 1 and not any(map(_TOTAL.fullmatch, column[:-1])):
+            raise DataError(
+                f"{sheet.place(-1)} is labelled {column[-1]!r}, so it may be a summary and not data. "
+                "Delete the row, or change its label."
+            )
+
+
+def _mark(sheet: Sheet, symbols: list[str], usual: str) -> str:
+    mark, doubtful = decimal_mark(
+        dict.fromkeys(cell for symbol in symbols for cell in sheet.cells[symbol]), usual
+    )
+    if doubtful:
+        symbol = next(symbol for symbol in symbols if doubtful in sheet.cells[symbol])
+        raise DataError(
+            f"{sheet.place(sheet.cells[symbol].index(doubtful))}, column {symbol}: {doubtful} could mean "
+            f"{number(doubtful, '.'):g} or {number(doubtful, ','):g}. "
+            "Pass --decimal . or --decimal , to say which."
+        )
+    return mark
+
+
+def _numbers(sheet: Sheet, symbol: str, mark: str) -> NDArray[np.float64]:
+    column = sheet.cells[symbol]
+    values = {cell: number(cell, mark) for cell in dict.fromkeys(column)}
+    for cell, value in values.items():
+        if value is None:
+            fault = f"{cell[:40]!r} is not a number" if cell else "the cell is empty"
+            if number(cell, "." if mark == "," else ",") is not None:
+                fault += f" where the decimal mark is {mark!r}"
+            raise DataError(
+                f"{sheet.place(column.index(cell))}, column {symbol}: {fault}. Mend it or delete the row."
+            )
+    return np.array([values[cell] for cell in column])
