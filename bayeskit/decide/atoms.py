@@ -10,7 +10,7 @@ from bayeskit.errors import ConvergenceError
 
 Array = NDArray[Any]
 
-_NEGLIGIBLE = 50  # atoms this many nats below the heaviest are dropped from a sum
+_NEGLIGIBLE = 40  # atoms this many nats below the heaviest are dropped from a sum
 _MOST_PAIRS = 3_000_000
 _MOST_ON_A_LATTICE = 200_000
 
@@ -64,14 +64,23 @@ class Atoms:
         """The law of the sum of two independent variables, without its negligible atoms."""
         first, second = self._pruned(), other._pruned()
         total = first._on_lattice(second, tolerance)
-        if total is None:
-            if len(first) * len(second) > _MOST_PAIRS:
-                raise ConvergenceError(
-                    "the log ratio takes too many separate values to be listed, so its law cannot be vouched "
-                    "for. Use fewer observations, or simulate the rule."
-                )
-            total = second.outer(first).merged(tolerance)
-        return total._pruned()
+        return (first._likely_sums(second).merged(tolerance) if total is None else total)._pruned()
+
+    def _likely_sums(self, other: "Atoms") -> "Atoms":
+        """:meth:`outer`, without the pairs whose mass is negligible."""
+        order = np.argsort(-other.log_masses)
+        least = self.log_masses.max(initial=-np.inf) + other.log_masses.max(initial=-np.inf) - _NEGLIGIBLE
+        counts = np.searchsorted(-other.log_masses[order], self.log_masses - least)
+        if counts.sum() > _MOST_PAIRS:
+            raise ConvergenceError(
+                "the log ratio takes too many separate values to be listed, so its law cannot be vouched "
+                "for. Use fewer observations, or simulate the rule."
+            )
+        ours = np.repeat(np.arange(len(self)), counts)
+        theirs = order[np.arange(len(ours)) - np.repeat(np.cumsum(counts) - counts, counts)]
+        return Atoms(
+            self.values[ours] + other.values[theirs], self.log_masses[ours] + other.log_masses[theirs]
+        )
 
     def repeated(self, count: int, tolerance: float) -> "Atoms":
         """The law of the sum of independent copies."""

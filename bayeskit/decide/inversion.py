@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskit.decide.atoms import Array
+from bayeskit.decide.atoms import Array, Atoms
 from bayeskit.decide.terms import Term
 from bayeskit.decide.tilting import TiltedSum
 
@@ -60,7 +60,10 @@ class UpperTail:
 
     def log_bound(self, t: float) -> float:
         """The log of Chernoff's bound."""
-        return float((self._cumulants - self._tilts * t).min()) if t < self.greatest else -np.inf
+        if t >= self.greatest:
+            return -np.inf
+        exponents = self._cumulants - self._tilts * max(t, -1e250 * min(self.size, 1))
+        return float(exponents.min())
 
     def beyond(self, log_probability: float) -> float:
         """A level whose tail is smaller than a given one."""
@@ -85,18 +88,19 @@ class UpperTail:
             return
         window = self.window(t)
         tilted = self._tilted(window.tilt)
+        on_kink = self._is_corner(t) or tilted.has_atom_at(t, 3e-9 * self.size)
         t, atoms = t - tilted.centre, tilted.listed
         log_scale = tilted.log_total - tilted.tilt * t
         listed = 0.0 if atoms is None else atoms.tilted(-tilted.tilt, -tilted.log_total).above(t)
         drift = sum(count * (term.defect + 1e-16) for term, count in self.terms)
         if not any(len(term.panels) for term, _ in self.terms):
-            yield Estimate(listed, drift * listed + np.exp(log_scale - 40))
+            yield Estimate(listed, drift * listed + np.exp(log_scale - 27))
             return
         # Start high enough to see the spectrum revive, as it does where a term is nearly on a lattice.
         finest = min(term.size for term, _ in self.terms if term.size)
         count = 1 << (14 if atoms is None else int(np.clip(np.log2(4 * window.period / finest), 9, 12)))
         while count <= _MOST_FREQUENCIES:
-            value, error = self._inverted(window, count, t)
+            value, error = self._inverted(window, count, t, on_kink)
             value = listed + value * np.exp(log_scale)
             yield Estimate(value, (error + 1e-15) * np.exp(log_scale) + drift * abs(value))
             count *= 4 if count < _MOST_FREQUENCIES // 4 else 2
@@ -120,12 +124,28 @@ class UpperTail:
             total += count * logsumexp(exponents.clip(-1e280, 1e280), axis=1)
         return total
 
+    @cached_property
+    def _corners(self) -> Array:
+        """Where the law of a short sum may have a kink. That of a long one is smooth."""
+        total = Atoms.zero()
+        for term, count in self.terms:
+            for _ in range(count):
+                if count > 8 or len(total) * len(term.corners) > 100_000:
+                    return np.empty(0)
+                total = total.outer(Atoms(term.corners, np.zeros(len(term.corners)))).merged(
+                    1e-12 * self.size
+                )
+        return total.values
+
+    def _is_corner(self, t: float) -> bool:
+        return bool((np.abs(self._corners - t) <= 3e-9 * self.size).any())
+
     def _tilted(self, position: int) -> TiltedSum:
         if position not in self._sums:
             self._sums[position] = TiltedSum(self.terms, float(self._tilts[position]), 1e-12 * self.size)
         return self._sums[position]
 
-    def _inverted(self, window: Window, count: int, t: float) -> Estimate:
+    def _inverted(self, window: Window, count: int, t: float, on_kink: bool) -> Estimate:
         if (window, count) not in self._spectra:
             if len(self._spectra) > 16:
                 self._spectra.clear()
@@ -135,7 +155,9 @@ class UpperTail:
         addends = 2 / window.period * (integrand / (self._tilts[window.tilt] + 1j * frequencies)).real
         addends[0] /= 2
         sums = np.array([addends[: count >> k] @ _filter(count >> k) for k in range(4, -1, -1)])
-        # Where the level sits exactly on a kink of the tail, the error is a series in 1/count: extrapolate.
+        if not on_kink:
+            return _settled(sums[-3:])
+        # Exactly on a kink the error is a series in 1/count. Near one, this would settle on a wrong value.
         once = 2 * sums[1:] - sums[:-1]
         twice = (4 * once[1:] - once[:-1]) / 3
         return min((_settled(each[-3:]) for each in (sums, once, twice)), key=lambda estimate: estimate.error)
@@ -148,4 +170,4 @@ def _filter(count: int) -> Array:
 
 def _settled(sums: Array) -> Estimate:
     """The last of three refinements. Two that agree by accident are not trusted."""
-    return Estimate(float(sums[2]), float(max(abs(sums[2] - sums[1]), abs(sums[1] - sums[0]) / 30)))
+    return Estimate(float(sums[2]), float(max(abs(sums[2] - sums[1]), abs(sums[1] - sums[0]) / 5)))

@@ -173,11 +173,13 @@ class SumLaw(StatisticLaw):
             (Estimate(high + value, error) for value, error in upper.estimates(t)),
             (Estimate(1 - low - value, error + 1e-15) for value, error in lower.estimates(t_below)),
         ]
-        if min(rare, common) > -9 and lower.window(t_below).period < upper.window(t).period:
+        if common < -9 or (rare > -9 and lower.window(t_below).period < upper.window(t).period):
             routes.reverse()
+        failures = []
         for route in routes:
             try:
                 yield from route
-            except ConvergenceError:
-                if route is routes[-1]:
-                    raise
+            except ConvergenceError as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]

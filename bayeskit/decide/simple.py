@@ -11,7 +11,6 @@ from sympy import (
     Basic,
     Dummy,
     Expr,
-    Indexed,
     Mul,
     Piecewise,
     S,
@@ -74,24 +73,22 @@ def own_support(joint: Joint, others: Iterable[Joint]) -> list[Condition]:
     return [c for c in joint.conditions if c.subject is not None and c.relation not in shared]
 
 
-def possible(conditions: Sequence[Condition], joint: Joint, reducer: Reducer) -> Boolean:
-    """That every observation meets the conditions, in terms of statistics."""
+def possible(conditions: Sequence[Condition], joint: Joint, reducer: Reducer) -> Boolean | None:
+    """That every observation meets the conditions, if the least and the greatest of them can say so."""
     parts = []
     for condition in conditions:
         relation, over = (
             by_name(condition.relation, joint.names),
             condition.subject and condition.subject.range,
         )
-        if (
-            over
-            and is_inequality(relation)
-            and len(held := relation.atoms(Indexed)) == 1
-            and held <= set(relation.args)
-        ):
-            least = reducer.extreme("min", relation.gts - relation.lts, over)
+        if over and relation.has(over.position):
+            if not is_inequality(relation):
+                return None
+            gap = relation.gts - relation.lts
+            if not gap.as_independent(over.position, as_Add=True)[1].as_coeff_Mul()[1].is_Indexed:
+                return None
+            least = reducer.extreme("min", gap, over)
             relation = least > 0 if relation.rel_op in "<>" else least >= 0
-        elif over and relation.has(over.position):
-            relation = Sum(Piecewise((0, relation), (1, True)), over.limits) < S.Half
         parts.append(relation)
     return And(*parts)
 
@@ -253,10 +250,10 @@ class SimplePair(Pair):
                 if link
                 else _total(term, found, variable, reducer)
             )
-        allowed = (
+        allowed = [
             possible(own, joint, reducer) for own, joint in zip(self._supports, self.joints, strict=True)
-        )
-        ratio = where_possible(ratio, *allowed)
+        ]
+        ratio = self.spelled_out if None in allowed else where_possible(ratio, *allowed)
         return _Formulas(ratio, link, summand, reducer.within(ratio))
 
 

@@ -16,7 +16,7 @@ Function = Callable[[Array], Array]
 _NODES, _WEIGHTS = legendre.leggauss(16)
 # Extrapolates from the nodes to both ends of a panel: a kink anywhere inside spoils the match there.
 _TO_ENDS = (legendre.legvander([-1, 1], 15) @ np.linalg.inv(legendre.legvander(_NODES, 15))).T
-_OUTWARD = 4.0 ** np.arange(248)
+_OUTWARD = 4.0 ** np.arange(124)
 _LOG_RANGE = 8  # how far the log-density may vary over one panel
 _MOST_NODES = 6_000_000
 
@@ -50,11 +50,19 @@ class Observation:
 
     def log_f(self, x: Array) -> Array:
         """The log-density, in the shape of ``x``."""
-        return np.broadcast_to(self.log_density(x), x.shape) if x.size and self.log_density else x
+        return (
+            np.broadcast_to(self.log_density(self._within(x)), x.shape) if x.size and self.log_density else x
+        )
 
     def g(self, x: Array) -> Array:
         """The function, in the shape of ``x``."""
-        return np.broadcast_to(self.value(x), x.shape) if x.size else x
+        return np.broadcast_to(self.value(self._within(x)), x.shape) if x.size else x
+
+    def _within(self, x: Array) -> Array:
+        """A node can round to an end of the support, where a density may be infinite."""
+        if self.lattice or self.spikes:
+            return x
+        return x.clip(np.nextafter(self.lower, np.inf), np.nextafter(self.upper, -np.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +118,15 @@ class Term:
     def defect(self) -> float:
         """How far the whole mass is from one."""
         return float(abs(np.exp(self.points[1]).sum() + sum(self.infinite) - 1))
+
+    @cached_property
+    def corners(self) -> Array:
+        """The values of g at which its law is singular: the atoms, and the ends of each monotone run."""
+        rising = np.diff(self.ends)[:, 0] > 0
+        jumps = np.abs(self.ends[1:, 0] - self.ends[:-1, 1]) > 1e-9 * self.size
+        breaks = np.ones(len(rising) + 1, bool)
+        breaks[1:-1] = jumps | (rising[1:] != rising[:-1])
+        return np.concatenate([self.ends[breaks[:-1], 0], self.ends[breaks[1:], 1], self.atoms.values])
 
     def negated(self) -> "Term":
         """The law of -g(X)."""
@@ -206,7 +223,7 @@ def _outward(observation: Observation, start: float, side: int, floor: float) ->
     """Points ever further to one side, until the density has fallen away or the support ends."""
     end = observation.upper if side > 0 else observation.lower
     points = np.empty(0)
-    for offsets in np.split(_OUTWARD * max(1, abs(start) * 2.0**-40), 62) if np.isinf(end) else ():
+    for offsets in np.split(_OUTWARD * max(1, abs(start) * 2.0**-40), 31) if np.isinf(end) else ():
         x = (start + side * offsets).round() if observation.lattice else start + side * offsets
         log_f = observation.log_f(x)
         gone = ~(log_f[1:] + np.log(offsets[1:]) > np.log(floor) - 5) & ~(log_f[1:] > log_f[:-1])

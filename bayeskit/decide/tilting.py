@@ -47,6 +47,12 @@ class TiltedSum:
                 raise
             return None
 
+    def has_atom_at(self, t: float, within: float) -> bool:
+        """Whether one of the listed atoms of S lies at a level."""
+        return self.listed is not None and bool(
+            (np.abs(self.listed.values + self.centre - t) <= within).any()
+        )
+
     def spectrum(self, period: float, count: int) -> Array:
         """The characteristic function at multiples of 2π/period, less that of the listed atoms."""
         step = 12 / np.hypot(self.tilt, 2 * np.pi * count / period)

@@ -1,5 +1,7 @@
 """The numeric law of a sum, against laws that are known in closed form."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -55,7 +57,7 @@ def test_a_lattice_is_listed_exactly(count):
     assert total.above(level + 0.5) == pytest.approx(stats.poisson(2 * count).sf(level), rel=1e-7, abs=0)
 
 
-@pytest.mark.parametrize("level", [-1.3, -1e-9, 1e-9, 1.9])
+@pytest.mark.parametrize("level", [-1.3, -1e-9, 1e-9, 0.002, 1.9])
 def test_atoms_and_a_density_add_up(level):
     def clipped(x):
         return np.clip(x, -1, 1)
@@ -67,6 +69,17 @@ def test_atoms_and_a_density_add_up(level):
     inside = integrate.quad(lambda x: np.exp(normal(x)) * one_above(level - x), -1, 1, points=kinks)[0]
     expected = inside + special.ndtr(-1) * (one_above(level - 1) + one_above(level + 1))
     assert law(normal, clipped, 2).above(level) == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_level_very_near_a_kink_is_right_or_refused():
+    mixed = law(lambda x: 0 * x - np.log(3), lambda x: np.clip(x, 0, 1), 2, lower=-1, upper=2)
+    for level in (1 + 1e-5, 2 - 1e-6):
+        with suppress(ConvergenceError):
+            assert mixed.above(level) == pytest.approx(
+                (1 + 2 * (2 - level) + (2 - level) ** 2 / 2) / 9, rel=3e-7
+            )
+    uniform = law(lambda x: 0 * x, np.positive, 2, lower=0, upper=1)
+    assert uniform.below(2 - 3e-3) == pytest.approx(1 - 4.5e-6, rel=1e-9)
 
 
 def test_a_difference_of_squares_is_right_at_its_singular_point():
