@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,11 +11,12 @@ import numpy as np
 from sympy import Basic, Expr, Indexed, Limit, Symbol
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.conclusions import with_number
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.limits import in_averages, limit_of
 from bayeskit.derive.summaries import Kind
 from bayeskit.derive.vocabulary import read
-from bayeskit.errors import ConvergenceError, ModelError, UndefinedError
+from bayeskit.errors import BayeskitError, ConvergenceError, ModelError, UndefinedError
 from bayeskit.evaluate.binding import Values, bind
 from bayeskit.evaluate.checks import first
 from bayeskit.evaluate.stand_ins import catalogue
@@ -171,7 +173,11 @@ class Formula(Worked):
     @property
     def steps(self) -> tuple[Step, ...]:
         """The derivation, and then the verdict on it."""
-        return (*self.working, verdict_step(self.verify()))
+        working = self.working
+        if not leaves(self.expr) - {self.root} and not self.expr.is_Integer:
+            with suppress(BayeskitError):
+                working = with_number(working, self(), self.root)
+        return (*working, verdict_step(self.verify()))
 
     def latex(self, form: str = "formula", **style: Any) -> str:
         """The bare formula in LaTeX or, as a "fragment", "article" or "beamer", its whole derivation."""
@@ -269,7 +275,9 @@ class Formula(Worked):
 
 def verdict_step(verdict: Verdict) -> Step:
     """The closing remark of a derivation."""
-    return step("verdict", "Check: {verdict}.", blankable=False, verdict=repr(verdict))
+    reason = repr(verdict).removeprefix(verdict.status).removeprefix(": ")
+    words = f"The result is {verdict.status}" if verdict.status != "failed" else "The check failed"
+    return step("verdict", "{words}.", blankable=False, words=f"{words}: {reason}" if reason else words)
 
 
 def _names(expr: Basic) -> set[str]:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 
-from sympy import Add, And, Basic, Eq, Expr, Product, S, Symbol
+from sympy import Add, And, Basic, Eq, Expr, Mul, Product, S, Sum, Symbol, exp
+from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.integration import open_parts
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.statistics import definition
 from bayeskit.derive.summaries import Summaries
 from bayeskit.derive.transformed import Transformed
-from bayeskit.families import Finite, Mixture, Truncated
+from bayeskit.families import Finite, Mixture, Normal, Truncated
 from bayeskit.families.law import Family, Scalar
 from bayeskit.notation.declaration import Variable, leaves, name_of, plain
 from bayeskit.symbolic import steps
+from bayeskit.symbolic.functions import factorial, gamma
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.steps import Chain, Step, chain, step
 from bayeskit.symbolic.tidy import exponential, size, tidy
@@ -36,6 +39,44 @@ def stated(conditions: Iterable[Boolean]) -> tuple[Boolean, ...]:
     return tuple(dict.fromkeys(part for part in parts if part.free_symbols and not isinstance(part, Eq)))
 
 
+def _solved(condition: Boolean) -> Boolean:
+    """``p <= 1`` for ``1 - p >= 0``."""
+    if not isinstance(condition, Relational) or condition.rhs != 0:
+        return condition
+    number, rest = condition.lhs.as_coeff_Add()
+    return condition.func(number, -rest).reversed if number != 0 and (-rest).is_Symbol else condition
+
+
+def with_products(expr: Expr) -> Expr:
+    """For display: the exponential of a sum of logs as a product, and the gamma of a count as a factorial."""
+
+    def product(total: Sum) -> Expr:
+        top, bottom = exponential(total.function).as_numer_denom()
+        whole = [Product(each, *total.limits) if each != 1 else each for each in (top, bottom)]
+        return exp(total) if top.has(exp) or bottom.has(exp) else whole[0] / whole[1]
+
+    def opened(exponent: Expr) -> Expr:
+        sums = [term for term in Add.make_args(exponent) if isinstance(term, Sum)]
+        return Mul(*map(product, sums), exp(exponent - Add(*sums)))
+
+    def counted(argument: Expr) -> Expr:
+        is_count = argument.is_integer and argument.as_coeff_Add()[0] == 1 and (argument - 1).is_nonnegative
+        return factorial(argument - 1) if is_count else gamma(argument)
+
+    if expr.has(Sum):
+        expr = expr.replace(lambda part: part.func is exp, lambda part: opened(part.exp))
+    return expr.replace(gamma, counted)
+
+
+def normaliser_names(summaries: Summaries) -> dict[Expr, Symbol]:
+    """A name for the integral in a normaliser that has no closed form."""
+    if summaries.match is not None or not summaries.measure.has_density:
+        return {}
+    taken = {symbol.name for symbol in summaries.total.atoms(Symbol)}
+    name = next(name for name in ("Z", "Z_0", "Z_00") if name not in taken)
+    return dict.fromkeys(open_parts(summaries.total)[-1:], Symbol(name))
+
+
 def model_step(joint: Joint) -> Step:
     """The declaration, with its conditions stated once."""
     lines = [
@@ -51,12 +92,24 @@ def model_step(joint: Joint) -> Step:
     data = {v.name for v in joint.declaration.observed} | {s.name for s in joint.statistics}
     lines += [chain(Symbol(name), "=", value) for name, value in joint.settled if name in data]
     conditions = (c.relation for c in joint.declaration.conditions)
-    own = [c for c in stated(conditions) if not {name_of(x) for x in leaves(c)} & data]
+    counts = {name for name, x in joint.names.items() if x.is_Symbol and x.is_integer}
+    own = [_solved(c) for c in stated(conditions) if not {name_of(x) for x in leaves(c)} & data]
+    own = [
+        c
+        for c in own
+        if not (isinstance(c, Relational) and c.gts.is_Symbol and c.gts.name in counts and c.lts == 0)
+    ]
     return step("model", "The model is", *lines, conditions=own, blankable=False)
 
 
 def posterior_steps(joint: Joint, summaries: Summaries) -> tuple[Step, ...]:
     """From the model to the posterior."""
+    law, measure = joint.declaration.unknowns[0].law, summaries.measure
+    if not joint.declaration.observed and law.normalised and not measure.atoms:
+        line = chain(
+            steps.density(measure.variable), "=", exponential(measure.log_density), where=_support(measure)
+        )
+        return model_step(joint), step("posterior", "There are no data, so the posterior is this law:", line)
     return (
         model_step(joint),
         *_bayes_steps(joint, summaries.measure),
@@ -72,19 +125,18 @@ def likelihood_steps(joint: Joint) -> Iterator[Step]:
         for v in joint.declaration.observed
     ]
     factored = steps.product(*factors) if len(factors) > 1 else factors[0]
-    line = chain(
-        steps.density(data, x), "=", factored, "=", exponential(joint.log_likelihood), where=joint.support
-    )
-    independent = len(factors) > 1 or factors[0].has(Product)
-    yield step(
-        "likelihood", f"The {'observations are independent, so the ' * independent}likelihood is", line
-    )
+    whole = with_products(exponential(joint.log_likelihood))
     used = [
         s for s in joint.statistics if any(e.has(s.symbol) for e in (joint.log_likelihood, *joint.support))
     ]
     if used:
         lines = (chain(s.symbol, ":=", definition(s)) for s in used)
-        yield step("statistics", "The data enter only through", *lines)
+        yield step("statistics", "Summarise the data by", *lines)
+    line = chain(steps.density(data, x), "=", factored, "=", whole, where=joint.support)
+    independent = len(factors) > 1 or factors[0].has(Product)
+    yield step(
+        "likelihood", f"The {'observations are independent, so the ' * independent}likelihood is", line
+    )
 
 
 def _bayes_steps(joint: Joint, measure: Measure) -> Iterator[Step]:
@@ -123,9 +175,11 @@ def law_steps(
     )
     yield step("kernel", sentence, *lines, x=x)
     if match is None:
-        density = summaries.assuming(*_support(measure)).pdf(plain(x)).expr
-        line = chain(steps.density(x, data), "=", density, where=_support(measure))
-        yield step(key, "This is the kernel of no known family, so the normaliser stays as it is:", line)
+        names = normaliser_names(summaries)
+        density = summaries.assuming(*_support(measure)).pdf(plain(x)).expr.xreplace(names)
+        lines = [chain(steps.density(x, data), "=", with_products(density))]
+        lines += [chain(name, ":=", with_products(total)) for total, name in names.items()]
+        yield step(key, "This is the kernel of no known family, so its normaliser stays as it is:", *lines)
     yield from named_law(summaries, data, joint, key)
 
 
@@ -135,13 +189,21 @@ def named_law(summaries: Summaries, data: tuple[Expr, ...], joint: Joint, key: s
         return
     x = summaries.measure.variable
     law, names = _named(match.law, joint)
-    sentence = f"This is {_described(match.law)}:"
-    yield step(key, sentence, steps.distributed(x, law, data), *names, conditions=stated(match.conditions))
+    lines, sentence = [steps.distributed(x, law, data), *names], f"This is {_described(match.law)}:"
+    normal = law.law if isinstance(law, Truncated) else law
+    if isinstance(normal, Normal) and names:
+        lines.insert(
+            0, chain(steps.density(x, data), "propto", exp(-((x - normal.loc) ** 2) / (2 * normal.variance)))
+        )
+        sentence = f"Completing the square gives {_described(match.law)}:"
+    yield step(key, sentence, *lines, conditions=stated(map(tidy, match.conditions)))
 
 
 def _kernel(measure: Measure) -> Expr:
     x = measure.variable
-    return exponential(Add(*(term for term in Add.make_args(measure.log_density) if term.has(x))))
+    return with_products(
+        exponential(Add(*(term for term in Add.make_args(measure.log_density) if term.has(x))))
+    )
 
 
 def _support(measure: Measure) -> list[Basic]:
@@ -164,13 +226,13 @@ def _described(law: Scalar) -> str:
     return "a law on a few values, in these proportions"
 
 
-def _named(law: Scalar, joint: Joint) -> tuple[Basic, list[Chain]]:
+def _named(law: Scalar, joint: Joint) -> tuple[Scalar, list[Chain]]:
     """The law with each long parameter replaced by a name, and the lines that define those."""
     lines: list[Chain] = []
     taken = set(joint.names)
 
-    def name(letter: str, value: Expr, tag: str) -> Expr:
-        if size(value) <= _LONGEST_INLINE:
+    def name(letter: str, value: Expr, tag: str, longest: int = _LONGEST_INLINE) -> Expr:
+        if size(value) <= longest:
             return value
         while (word := f"{letter}_{tag}") in taken:
             letter += letter[0]
@@ -188,10 +250,11 @@ def _named(law: Scalar, joint: Joint) -> tuple[Basic, list[Chain]]:
             return Truncated(visit(part.law, tag), part.lo, part.hi)
         if isinstance(part, Family):
             pairs = zip(part.parameters, part.values, strict=True)
-            return part.of(*(name(_LETTERS.get(p.name, p.name), value, tag) for p, value in pairs))
+            longest = 1 if max(map(size, part.values)) > _LONGEST_INLINE else _LONGEST_INLINE
+            return part.of(*(name(_LETTERS.get(p.name, p.name), value, tag, longest) for p, value in pairs))
         return part
 
-    return steps.as_term(visit(law, "n")), lines
+    return visit(law, "n"), lines
 
 
 def weighted_average(

@@ -8,6 +8,7 @@ from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive import narrative
+from bayeskit.derive.conclusions import result_step
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.risk import over_both, over_data
 from bayeskit.derive.sampling import data_in, fixed_unknown, with_random_data
@@ -173,7 +174,7 @@ class Frequentist(DerivedLaw):
             + [loss] * bool(loss)
         )
         return self._formula(
-            name,
+            f"{name} under {loss}" if loss else name,
             result,
             narrate,
             assumed,
@@ -193,7 +194,7 @@ class Frequentist(DerivedLaw):
         over = "the data and the prior" if name == "Bayes risk" else "the data, with {x} held fixed"
         before = rule.formula.working if rule.formula else (narrative.model_step(self.joint),)
         setting = step("loss", f"Average over {over}, for", *lines, blankable=False, x=x)
-        return (*before, setting, self._result_step(f"the {name}", result, label, key="risk"))
+        return (*before, setting, result_step(self.summaries, name, result, label, key="risk"))
 
 
 def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries) -> Result:

@@ -9,6 +9,7 @@ from typing import Any
 from sympy import And, Basic, Eq, Expr, Indexed, Or, S, Symbol
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.conclusions import loss_step, result_step, working_for
 from bayeskit.derive.decision import Decision, bayes_decision, stationary_decision
 from bayeskit.derive.estimators import Questions
 from bayeskit.derive.integration import searched
@@ -29,7 +30,7 @@ from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import is_scalar, parse_expression
-from bayeskit.symbolic.steps import Step, chain, step
+from bayeskit.symbolic.steps import Step
 from bayeskit.symbolic.tidy import exponential, tidy
 
 
@@ -148,7 +149,7 @@ class DerivedLaw(Worked):
     @property
     def title(self) -> str:
         """The heading of its worked solution."""
-        return f"The {self.noun} of {printing.unicode(self.variable)}"
+        return f"The {self.noun}" if self.noun == "posterior" else f"The {self.noun} law"
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -231,6 +232,7 @@ class DerivedLaw(Worked):
         self, name: str, label: Expr, question: str, *arguments: Any, assumed: tuple[Boolean, ...] = ()
     ) -> Formula:
         assumed = tuple(condition for condition in (*self._assumed, *assumed) if condition is not S.true)
+        bound = set() if question in ("pdf", "cdf") else {self.variable}
         return self._formula(
             f"{self.noun} {name}",
             self._result(question, arguments, assumed),
@@ -239,39 +241,18 @@ class DerivedLaw(Worked):
             number=partial(self._number, question, arguments),
             reference=partial(self._reference, question, arguments),
             proof=self._proof(question, arguments),
-            inputs=[
-                *(
-                    s
-                    for each in arguments
-                    for s in each.free_symbols
-                    if s != self.variable or question in ("pdf", "cdf")
-                ),
-                *self._inputs,
-            ],
+            inputs=[*(set().union(*(each.free_symbols for each in arguments)) - bound), *self._inputs],
         )
 
     def _summary_steps(
         self, name: str, label: Expr, question: str, arguments: tuple[Any, ...], result: Result
     ) -> tuple[Step, ...]:
-        last = self._result_step(f"the {self.noun} {name}", result, label)
-        return (*self.working, last, *self._remarks(question, arguments, result))
-
-    def _result_step(self, subject: str, result: Result, *labels: Expr | None, key: str = "result") -> Step:
-        said = self.summaries.match.conditions if self.summaries.match else ()
-        conditions = stated(condition for condition in result.conditions if condition not in said)
-        if result.root is None:
-            terms = [term for label in labels if label is not None for term in (label, "=")]
-            sentence = (
-                "So {subject} is"
-                if result.kind == "closed"
-                else "No closed form was found for {subject}, which is"
-            )
-            return step(key, sentence, chain(*terms, result.expr), conditions=conditions, subject=subject)
-        sentence = "No closed form was found for {subject}. It is the value of {root} at which"
-        if not result.expr.has(steps.Form) and subject.endswith(("mode", "likelihood estimate")):
-            sentence = sentence.replace("the value", "at a limit of the support, or the best value")
-        line = chain(result.expr.lhs, "=", result.expr.rhs)
-        return step(key, sentence, line, conditions=conditions, subject=subject, root=result.root)
+        first = (
+            working_for(question, arguments, self.summaries, self.given) if result.kind == "closed" else ()
+        )
+        tagged = steps.hat(self.variable, "MAP") if (question, self.noun) == ("mode", "posterior") else None
+        last = result_step(self.summaries, f"{self.noun} {name}", result, tagged, label)
+        return (*self.working, *first, last, *self._remarks(question, arguments, result))
 
     def _estimator(self, loss: BaseLoss, decision: Decision, assumed: tuple[Boolean, ...]) -> Formula:
         return self._formula(
@@ -292,22 +273,9 @@ class DerivedLaw(Worked):
         return self._proof(*questions.asked[rule]) if rule in questions.asked else None
 
     def _estimator_steps(self, loss: BaseLoss, decision: Decision, result: Result) -> tuple[Step, ...]:
-        x, d = self.variable, self.summaries.root
-        cost = steps.applied("L", x, d)
-        least = chain(steps.hat(x), "=", steps.extremum("argmin", steps.expectation(cost, self.given), d))
-        opening = step(
-            "loss",
-            "The Bayes estimator has the least expected loss:",
-            chain(cost, "=", loss.expr(x, d)),
-            least,
-            blankable=False,
-        )
-        return (
-            *self.working,
-            opening,
-            decision.reasoning,
-            self._result_step("the estimator", result, steps.hat(x), decision.rule),
-        )
+        opening = loss_step(loss, self.variable, self.summaries.root, self.given)
+        last = result_step(self.summaries, "estimator", result, steps.hat(self.variable), decision.rule)
+        return (*self.working, opening, decision.reasoning, last)
 
     def _formula(
         self,

@@ -6,9 +6,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sympy import Derivative, Eq, Expr, Integral, S, Sum, log
+from sympy import Eq, Expr, Integral, S, Sum
 
 from bayeskit.derive import narrative
+from bayeskit.derive.conclusions import result_step, slope_step
 from bayeskit.derive.joint import weighted
 from bayeskit.derive.modes import mode_of
 from bayeskit.derive.predictive import experiment_of
@@ -25,8 +26,8 @@ from bayeskit.notation.declaration import plain
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.parse import by_name
-from bayeskit.symbolic.steps import Step, chain, step
-from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.symbolic.steps import Step
+from bayeskit.symbolic.tidy import exponential
 from bayeskit.verify import proofs
 
 
@@ -135,7 +136,12 @@ class Derived(Frequentist):
         if (question, arguments) != ("expect", (self.variable,)) or result.kind != "closed" or not self.given:
             return
         prior_mean = self._prior.known("mean")
-        if prior_mean is None or self._likeliest.kind != "closed" or not result.expr.is_rational_function():
+        if (
+            prior_mean is None
+            or prior_mean.expr == 0
+            or self._likeliest.kind != "closed"
+            or not result.expr.is_rational_function()
+        ):
             return
         data = data_in(self.joint, result.expr, self._likeliest.expr)
         if data and (
@@ -153,7 +159,7 @@ class Derived(Frequentist):
         )
         return (
             *self.working,
-            self._result_step("the evidence", result, steps.density(self.given), total, key="evidence"),
+            result_step(self.summaries, "evidence", result, steps.density(self.given), total, key="evidence"),
         )
 
     def _log_evidence(self, values: Values) -> Any:
@@ -202,14 +208,8 @@ class Derived(Frequentist):
     def _mle_steps(self, result: Result) -> tuple[Step, ...]:
         x = self.variable
         highest = steps.extremum("argmax", steps.density(self.given, x), x)
-        last = self._result_step("the maximum-likelihood estimate", result, steps.hat(x, "ML"), highest)
-        slope = Derivative(log(steps.density(self.given, x)), x, evaluate=False)
-        middle = step(
-            "estimator",
-            "The log-likelihood has the slope",
-            chain(slope, "=", tidy(self.joint.log_kernel.diff(x))),
-            brief=False,
-        )
+        last = result_step(self.summaries, "maximum-likelihood estimate", result, steps.hat(x, "ML"), highest)
+        middle = slope_step("log-likelihood", steps.density(self.given, x), self.joint.log_kernel, x)
         smooth = self._likelihood.has_density and not self._likelihood.lattice
         return (
             narrative.model_step(self.joint),
