@@ -1,16 +1,18 @@
 """Averages over the data, and over the prior too: bias and risk."""
 
+from collections.abc import Iterable
+
 from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation, integral
-from bayeskit.derive.integration import written_integral
+from bayeskit.derive.integration import open_parts, written_integral
 from bayeskit.derive.joint import Joint, weighted
 from bayeskit.derive.sampling import data_in, fixed_unknown, quadratic_mean, sampling_of
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.measure import Measure
-from bayeskit.symbolic.tidy import tidy
+from bayeskit.symbolic.tidy import size, tidy
 
 
 def over_data(function: Expr, joint: Joint, assumed: tuple[Boolean, ...] = ()) -> Result:
@@ -30,16 +32,33 @@ def over_data(function: Expr, joint: Joint, assumed: tuple[Boolean, ...] = ()) -
 
 
 def over_both(function: Expr, joint: Joint, prior: Summaries) -> Result:
-    """The mean of a function of the unknown and the data. Whichever integral is closed is done first."""
-    x = prior.measure.variable
+    """The mean of a function of the unknown and the data, in whichever order comes out simpler."""
+    first = _data_first(function, joint, prior)
+    if first is not None and first.kind == "closed":
+        return first
+    return simplest(each for each in (first, _unknown_first(function, joint, prior)) if each is not None)
+
+
+def simplest(results: Iterable[Result]) -> Result:
+    """A closed form if there is one, and otherwise the one with the fewest integrals."""
+
+    def complexity(result: Result) -> tuple[bool, int, int]:
+        return result.expr.has(steps.Form), len(open_parts(result.expr)), size(result.expr)
+
+    return min(results, key=complexity)
+
+
+def _data_first(function: Expr, joint: Joint, prior: Summaries) -> Result | None:
     at_fixed = over_data(function, joint, prior.assumed)
-    at_fixed = at_fixed._replace(
-        conditions=tuple(c for c in at_fixed.conditions if not _everywhere(c, prior))
-    )
-    if at_fixed.kind == "closed" and not any(condition.has(x) for condition in at_fixed.conditions):
-        outer = prior.expect(at_fixed.expr)
-        return Result(outer.expr, outer.conditions + at_fixed.conditions)
-    sampling = sampling_of(joint, function)
+    conditions = tuple(condition for condition in at_fixed.conditions if not _everywhere(condition, prior))
+    if at_fixed.kind != "closed" or any(condition.has(prior.measure.variable) for condition in conditions):
+        return None
+    outer = prior.expect(at_fixed.expr)
+    return Result(outer.expr, outer.conditions + conditions)
+
+
+def _unknown_first(function: Expr, joint: Joint, prior: Summaries) -> Result:
+    x, sampling = prior.measure.variable, sampling_of(joint, function)
     if sampling is None or sampling.measure.atoms:
         return Result(steps.expectation(function))
     data, function = sampling.measure, sampling.replace(function)

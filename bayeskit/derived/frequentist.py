@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 from bayeskit.derive import narrative
 from bayeskit.derive.conclusions import result_step
 from bayeskit.derive.joint import Joint
-from bayeskit.derive.risk import over_both, over_data
+from bayeskit.derive.risk import over_both, over_data, simplest
 from bayeskit.derive.sampling import data_in, fixed_unknown, with_random_data
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.derive.vocabulary import read
@@ -25,7 +25,6 @@ from bayeskit.notation.declaration import leaves
 from bayeskit.symbolic import printing, steps
 from bayeskit.symbolic.parse import by_name, is_scalar
 from bayeskit.symbolic.steps import Step, chain, step
-from bayeskit.symbolic.tidy import size
 from bayeskit.verify.numeric import RTOL, Reference
 
 
@@ -201,9 +200,8 @@ def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries
     """The mean of the loss or, where that comes out simpler, of its posterior expectation."""
     if least is not None and not data_in(joint, least.expr):
         return least
-    results = [over_both(function, joint, prior) for function in ([least.expr] if least else []) + [cost]]
-    return min(
-        results, key=lambda result: (result.kind != "closed", result.expr.has(steps.Form), size(result.expr))
+    return simplest(
+        over_both(function, joint, prior) for function in ([least.expr] if least else []) + [cost]
     )
 
 

@@ -16,8 +16,10 @@ from bayeskit.symbolic.steps import Form
 
 _VARIABLE = Symbol("variable of integration", real=True)
 _ACCURACY = 1e-9
-_MOST_TERMS = 4000
-_SHARES = (1e-12, 1e-6, 0.01, 0.2, 0.5, 0.8, 0.99, 1 - 1e-6, 1 - 1e-12)
+_NEGLIGIBLE = 1e-15
+_BLOCK = 32
+_MOST_TERMS = 4096
+_SHARES = (1e-9, 0.001, 0.2, 0.8, 0.999, 1 - 1e-9)
 
 
 def shown_value(expr: Expr, values: Mapping[str, Any]) -> Any:
@@ -47,28 +49,49 @@ def _total(part: Integral | Sum, values: Mapping[str, Any]) -> float:
 
 
 def _series(function: Callable[[Any], Any], lower: float, upper: float) -> tuple[float, float, float]:
-    first = max(lower, min(upper, _MOST_TERMS) - 2 * _MOST_TERMS)
-    last = min(upper, first + 2 * _MOST_TERMS)
-    index = np.arange(first, last + 1)
-    terms = np.broadcast_to(function(index), index.shape)
-    left_out = abs(terms[0]) * (first > lower) + abs(terms[-1]) * (last < upper)
-    return float(terms.sum()), _MOST_TERMS * left_out, float(np.abs(terms).sum())
+    """Add blocks of terms until they are negligible."""
+    total = magnitude = 0.0
+    for start in np.arange(lower, lower + _MOST_TERMS, _BLOCK) if np.isfinite(lower) else ():
+        index = np.arange(start, min(start + _BLOCK, upper + 1))
+        terms = np.broadcast_to(function(index), index.shape)
+        total, magnitude = total + terms.sum(), magnitude + np.abs(terms).sum()
+        if start + _BLOCK > upper or np.abs(terms[-4:]).sum() < _NEGLIGIBLE * magnitude:
+            return float(total), 0.0, float(magnitude)
+    return float(total), np.inf, float(magnitude)
 
 
 def _integral(function: Callable[[Any], Any], lower: float, upper: float) -> tuple[float, float, float]:
     """Split where a fine scan finds the mass, since a rule left to itself can miss a peak."""
     from scipy.integrate import quad
 
-    offsets = np.geomspace(1e-6, 1e3, 700)
-    ends = [end for end in (lower, upper) if np.isfinite(end)]
-    grid = np.unique([origin + side * offsets for origin in (0.0, *ends) for side in (-1, 1)])
-    grid = grid[(grid > lower) & (grid < upper)]
-    heights = np.nan_to_num(np.abs(np.broadcast_to(function(grid), grid.shape)), posinf=0)
-    reached = np.cumsum(heights * np.gradient(grid))
-    splits = np.unique([lower, *grid[np.searchsorted(reached, np.multiply(_SHARES, reached[-1]))], upper])
+    if lower >= upper:
+        return 0.0, 0.0, 1.0
+    grid, masses = _scanned(function, lower, upper)
+    reached = np.cumsum(masses)
+    ends = [
+        grid[k] if np.isinf(end) and masses[k] < _NEGLIGIBLE * reached[-1] else end
+        for k, end in ((0, lower), (-1, upper))
+    ]
+    splits = np.unique([*ends, *grid[np.searchsorted(reached, np.multiply(_SHARES, reached[-1]))]])
     panels = [
         quad(function, start, end, epsabs=1e-12 * reached[-1], epsrel=1e-11, limit=100, full_output=True)[:2]
         for start, end in pairwise(splits)
     ]
     total, error = np.sum(panels, axis=0)
     return float(total), float(error), float(reached[-1])
+
+
+def _scanned(function: Callable[[Any], Any], lower: float, upper: float) -> tuple[Any, Any]:
+    """A grid that widens until its edges are negligible, and the mass about each of its points."""
+    origins = {0.0, *(end for end in (lower, upper) if np.isfinite(end))}
+    for reach in (16, 128, 1024):
+        offsets = np.concatenate(
+            [np.geomspace(1e-9, 1, 80) * min(1, upper - lower), np.geomspace(1, reach, 120)]
+        )
+        grid = np.unique([origin + side * offsets for origin in origins for side in (-1, 1)])
+        grid = grid[(grid > lower) & (grid < upper)]
+        heights = np.nan_to_num(np.abs(np.broadcast_to(function(grid), grid.shape)), posinf=0)
+        masses = heights * np.gradient(grid)
+        if masses[0] * np.isinf(lower) + masses[-1] * np.isinf(upper) < _NEGLIGIBLE * masses.sum():
+            break
+    return grid, masses
