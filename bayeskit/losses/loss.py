@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar, Protocol, Self
 
-from sympy import Basic, Expr
+from sympy import Basic, Expr, Heaviside, Piecewise, sign
 
 from bayeskit.errors import ModelError
 from bayeskit.symbolic.declaration import Declaration
@@ -44,7 +44,8 @@ class BaseLoss(Declaration):
 
     def slope(self, theta: Expr, d: Expr) -> Expr:
         """Its derivative in the symbol d, wherever it has one."""
-        return self.expr(theta, d).diff(d)
+        slope = self.expr(theta, d).rewrite(sign, Piecewise).diff(d)
+        return slope.rewrite(Heaviside, Piecewise)
 
     def minimiser(self, posterior: Summaries) -> Expr | None:
         """The Bayes estimate in terms of the posterior's summaries, or None if it must be searched for."""

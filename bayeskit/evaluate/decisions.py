@@ -1,0 +1,90 @@
+"""Bayes estimates and expected losses, as numbers."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sympy import Expr, Symbol, exp
+
+from bayeskit.derive.estimators import Questions
+from bayeskit.derive.pieces import first_switch
+from bayeskit.errors import DataError, UndefinedError
+from bayeskit.evaluate.checks import first
+from bayeskit.evaluate.expected_loss import DECISION, ExpectedLoss
+from bayeskit.evaluate.keywords import as_numbers
+from bayeskit.evaluate.search import global_minimum
+from bayeskit.evaluate.values import as_number
+
+if TYPE_CHECKING:
+    from bayeskit.evaluate.posterior import Posterior
+
+
+def expected_loss(post: "Posterior", loss: Any, decision: Any, values: Mapping[str, Any]) -> Any:
+    """The posterior mean of a loss. ``values`` holds the loss's own symbols."""
+    decision = as_numbers("the decision", decision)
+    if post.options.on_error == "raise" and not np.isfinite(decision).all():
+        raise DataError("the decision must be a finite number.")
+    risk = ExpectedLoss.of(post, loss, values)
+    return post.values.mask(as_number(risk.mean_of(risk.cost, decision, post)))
+
+
+def estimate(post: "Posterior", loss: Any, values: Mapping[str, Any]) -> Any:
+    """The decision with the least expected loss. ``values`` holds the loss's own symbols."""
+    risk = ExpectedLoss.of(post, loss, values)
+    best = _from_summaries(risk)
+    best = _from_parabola(risk) if best is None else best
+    best = global_minimum(risk) if best is None else best
+    # Log odds are rightly infinite for a label that is certain.
+    failed = np.isnan(best) if risk.loss.labels else ~np.isfinite(best)
+    if failed.any() and post.options.on_error == "raise":
+        # If the expected loss is only beyond the quadrature, let that say so.
+        with suppress(DataError):
+            risk.mean_of(risk.cost, post.median(), post)
+        place = f"at index {list(first(failed))}: " if np.ndim(failed) else ""
+        raise UndefinedError(
+            f"{place}no decision is best under {risk.loss}: the expected loss is infinite, "
+            "or it has no single minimum as the decision goes to an end of its range."
+        )
+    return as_number(np.where(failed, np.nan, best) + np.zeros(risk.shape))
+
+
+def _from_summaries(risk: ExpectedLoss) -> Any:
+    """The estimate, if the loss knows it as a formula in the posterior's summaries."""
+    questions = Questions(risk.theta, ())
+    if (rule := risk.loss.minimiser(questions)) is None:
+        return None
+    symbols = {term: Symbol(f"answer {k}", real=True) for k, term in enumerate(questions.asked)}
+    answers = {symbols[term].name: _answer(risk, *question) for term, question in questions.asked.items()}
+    return risk.value(rule.xreplace(symbols), answers)
+
+
+def _answer(risk: ExpectedLoss, question: str, arguments: tuple[Expr, ...]) -> Any:
+    if question == "expect":
+        return risk.post.mean()
+    numbers = map(risk.value, arguments)
+    if question == "log_mgf":
+        return _log_mgf(risk, arguments[0])
+    return getattr(risk.post, "log_pdf" if question == "log_mass" else question)(*numbers)
+
+
+def _log_mgf(risk: ExpectedLoss, t: Expr) -> Any:
+    """log E[exp(t theta)], about the median, so that neither a small t nor a far posterior loses digits."""
+    median, tilt = risk.post.median(), t * (risk.theta - DECISION)
+    found = np.log1p(risk.mean_of(exp(tilt) - 1, median, risk.lenient))
+    if not np.isfinite(found).all():
+        # The mean may only have overflowed. The tilted posterior's total is held as a logarithm.
+        found = np.where(np.isfinite(found), found, risk.log_mean_exp(tilt, median))
+    return found + risk.value(t) * median
+
+
+def _from_parabola(risk: ExpectedLoss) -> Any:
+    """The estimate, if the loss is quadratic in the decision: one step of Newton's method is then exact."""
+    if first_switch(risk.cost, DECISION) is not None or not risk.cost.is_polynomial(DECISION):
+        return None
+    if (curvature := risk.derivative.diff(DECISION)).has(DECISION):
+        return None
+    start = risk.post.median()
+    slope, bend = (risk.mean_of(each, start, risk.post) for each in (risk.derivative, curvature))
+    with np.errstate(all="ignore"):
+        return np.where(np.isfinite(bend) & (bend > 0), start - slope / bend, np.nan)

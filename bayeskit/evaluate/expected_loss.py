@@ -1,0 +1,136 @@
+"""The posterior expected loss and its slope, as functions of the decision."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sympy import Expr, Piecewise, Symbol, sign
+
+from bayeskit.errors import DataError
+from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.evaluate.checks import first
+from bayeskit.evaluate.keywords import as_numbers
+from bayeskit.losses import BaseLoss, require_loss
+from bayeskit.losses.switches import Jump, jumps
+from bayeskit.options import options
+from bayeskit.symbolic.parse_tokens import canonical_name
+
+if TYPE_CHECKING:
+    from bayeskit.evaluate.posterior import Posterior
+
+#: No model can have a symbol of this name.
+DECISION = Symbol("the decision", real=True)
+
+
+@dataclass(frozen=True)
+class ExpectedLoss:
+    """A loss under a batch of posteriors. Decisions broadcast against the batch, and may add leading axes."""
+
+    post: "Posterior"
+    loss: BaseLoss
+    numbers: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, post: "Posterior", loss: Any, keywords: Mapping[str, Any]) -> "ExpectedLoss":
+        """Check the loss against the posterior, and the values of the loss's own symbols."""
+        names = {name: Symbol(name, real=True) for name in post.values}
+        loss = require_loss(loss).within(
+            names | {post.measure.variable.name: post.measure.variable}, post.measure
+        )
+        given = {canonical_name(name): as_numbers(name, value) for name, value in keywords.items()}
+        needed = {str(symbol) for symbol in loss.free_symbols} - {post.measure.variable.name}
+        for name in given:
+            if name not in needed or name in post.values:
+                raise DataError(f"{name} is not a symbol that {loss} still needs.")
+            if not np.isfinite(given[name]).all():
+                raise DataError(f"{name} must be finite.")
+        for name in sorted(needed - given.keys()):
+            if name not in post.values:
+                raise DataError(f"{loss} needs a value for {name}. Pass it as a keyword: {name}=….")
+        risk = cls(post, loss, given)
+        risk._check_conditions()
+        return risk
+
+    def _check_conditions(self) -> None:
+        for condition in self.loss.conditions():
+            failing = np.logical_not(self.value(condition.holds))
+            if failing.any():
+                index = first(failing)
+                found = np.broadcast_to(self.value(condition.value), failing.shape)[index]
+                raise DataError((f"at index {list(index)}: " if index else "") + condition.complaint(found))
+
+    @property
+    def theta(self) -> Symbol:
+        """The unknown."""
+        return self.post.measure.variable
+
+    @cached_property
+    def cost(self) -> Expr:
+        """The loss, in the unknown and ``DECISION``."""
+        return self.loss.expr(self.theta, DECISION).rewrite(sign, Piecewise)
+
+    @cached_property
+    def derivative(self) -> Expr:
+        """The loss's slope between its jumps."""
+        return self.loss.slope(self.theta, DECISION)
+
+    @cached_property
+    def jumps(self) -> list[Jump]:
+        """Where the loss jumps."""
+        return [] if self.loss.convex else jumps(self.cost, self.theta, DECISION)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the batch, with any that the loss's own symbols add."""
+        return np.broadcast_shapes(self.post.shape, *map(np.shape, self.numbers.values()))
+
+    @cached_property
+    def lenient(self) -> "Posterior":
+        """The posterior, with NaN in place of any error."""
+        post = copy(self.post)
+        post.options = replace(post.options, on_error="nan")
+        return post
+
+    def value(self, expr: Any, more: Mapping[str, Any] | None = None) -> Any:
+        """An expression in the known symbols and some more. Where it has no real value it is NaN."""
+        known = {**self.numbers, **(more or {})}
+        names = map(str, expr.free_symbols)
+        with np.errstate(all="ignore"):
+            return elementwise(expr)(
+                {n: np.asarray(known[n] if n in known else self.post.values[n], float) for n in names}
+            )
+
+    def mean_of(self, expr: Expr, decision: Any, post: "Posterior") -> Any:
+        """The mean of an expression that may hold the decision, under ``self.post`` or ``self.lenient``."""
+        known = np.isfinite(decision)
+        more = {**self.numbers, DECISION.name: np.where(known, decision, 1.0)}
+        held = {name: more[name] for name in map(str, expr.free_symbols) if name in more}
+        found = post.expect(expr, **held) if expr.has(self.theta) else self.value(expr, more)
+        return np.where(known, found, np.nan) + np.zeros(self.shape)
+
+    def __call__(self, decision: Any) -> Any:
+        """The expected loss, or NaN where it has no value."""
+        return self.mean_of(self.cost, decision, self.lenient)
+
+    def slope(self, decision: Any) -> Any:
+        """The derivative in the decision, or NaN. The steps that point masses make are left out."""
+        slope, at = self.mean_of(self.derivative, decision, self.lenient), {DECISION.name: decision}
+        if self.post.measure.lattice or not self.post.measure.has_density:
+            return slope
+        for jump in self.jumps:
+            place, rate = self.value(jump.place, at), self.value(jump.rate, at)
+            real = np.isfinite(place) & np.isfinite(rate) & (rate != 0)
+            with np.errstate(invalid="ignore"):
+                slope = slope + np.where(real, rate * self.lenient.pdf(np.where(real, place, 0.0)), 0)
+        return slope
+
+    def log_mean_exp(self, tilt: Expr, decision: Any) -> Any:
+        """The log of the mean of ``exp(tilt)``, even where that mean overflows. NaN where it is infinite."""
+        measure, more = self.post.measure, {**self.numbers, DECISION.name: np.nan_to_num(decision)}
+        values = replace(self.post.values.with_(more), shape=self.shape)
+        with options(**vars(self.lenient.options)):
+            tilted, plain = (type(self.post)(each, values) for each in (measure.weighted(tilt), measure))
+        return tilted.log_normalizer() - plain.log_normalizer()

@@ -1,0 +1,170 @@
+"""Search for the decision with the least expected loss, in every row of a batch at once.
+
+A grid of decisions follows the posterior's quantiles. Wherever the slope turns upward between two of them,
+its root is a local minimum, and the least of those wins. Point masses make steps and cusps that the slope
+does not show, so with them the grid's own points compete too.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bayeskit.errors import ConvergenceError
+from bayeskit.evaluate.expected_loss import DECISION, ExpectedLoss
+from bayeskit.losses.switches import landmarks
+
+_TAILS = np.array([1e-9, 1e-6, 1e-4, 1e-3, 4e-3])
+_LEVELS = np.sort(np.concatenate([_TAILS, np.arange(1, 64) / 64, 1 - _TAILS]))
+_POWERS = np.concatenate([-(10.0 ** np.arange(-9, 10)), [0], 10.0 ** np.arange(-9, 10)])
+_CONVEX_POWERS = np.array([-1e15, -1e5, -10, -1, 1, 10, 1e5, 1e15])
+_MOST_MINIMA = 12
+_TIE = 1e-12
+_TINY = 1e-300
+
+
+def global_minimum(risk: ExpectedLoss) -> Any:
+    """The best decision, or NaN where there is none."""
+    measure = risk.post.measure
+    if risk.loss.convex:
+        median = np.broadcast_to(risk.post.median(), risk.shape)
+        grid = median + np.multiply.outer(_CONVEX_POWERS, _spread(risk))
+        return _local_minima(risk, grid, risk.slope(grid))[0]
+    points = _posterior_points(risk)
+    grid = _grid(risk, points)
+    slopes = risk.slope(grid)
+    candidates = [_local_minima(risk, grid, slopes)]
+    if measure.lattice or measure.atoms:
+        # Of equally good decisions the first is taken. For a window, that should be the middle of its values.
+        middles = [points, points + 0.5] if measure.lattice else [(grid[1:] + grid[:-1]) / 2]
+        candidates += [*middles, grid] if risk.jumps else [grid]
+    else:
+        candidates += [_marks(risk, points[:1], fixed=True)]
+    best, least = _least(risk, np.concatenate(candidates))
+    if measure.lattice and risk.jumps:
+        best, least = _walk(risk, best, least, _spread(risk))
+    ends = _ends(grid, slopes)
+    _, at_ends = _least(risk, ends)
+    beaten = (at_ends < least - _TIE * np.abs(least)) | (best == ends).any(axis=0)
+    if measure.lattice or measure.atoms:
+        beaten |= at_ends <= least
+    return np.where(beaten | ~np.isfinite(least), np.nan, best)
+
+
+def _column(values: Any, risk: ExpectedLoss) -> Any:
+    return np.reshape(values, (-1, *(1 for _ in risk.shape)))
+
+
+def _spread(risk: ExpectedLoss) -> Any:
+    low, high = risk.post.quantile(0.1), risk.post.quantile(0.9)
+    return np.broadcast_to(np.where(high > low, high - low, np.maximum(np.abs(high), 1)), risk.shape)
+
+
+def _posterior_points(risk: ExpectedLoss) -> Any:
+    """Values of the unknown that between them show all of the posterior."""
+    post = risk.post
+    atoms = [risk.value(atom.value) for atom in post.measure.atoms]
+    spread_out = (
+        [*post.quantile(_column(_LEVELS, risk)), risk.lenient.mode()] if post.measure.has_density else []
+    )
+    points = np.array([np.broadcast_to(point, risk.shape) for point in (*atoms, *spread_out)])
+    return np.sort(np.where(np.isfinite(points), points, post.median()), axis=0)
+
+
+def _marks(risk: ExpectedLoss, points: Any, fixed: bool = False) -> Any:
+    """The decisions at which the loss changes form when the unknown is at these points, or whatever it is."""
+    marks = (mark for mark in landmarks(risk.cost, risk.theta, DECISION) if mark.has(risk.theta) != fixed)
+    found = [risk.value(mark, {risk.theta.name: points}) + np.zeros(points.shape) for mark in marks]
+    return np.concatenate([points[:0], *found])
+
+
+def _grid(risk: ExpectedLoss, points: Any) -> Any:
+    """Decisions in order, at each of which the loss has a value."""
+    median = risk.post.median()
+    near = [_marks(risk, points), _marks(risk, points[:1], fixed=True)]
+    far = [median + _column(_POWERS, risk) * _spread(risk), _column(_POWERS, risk) + np.zeros(risk.shape)]
+    grid = np.concatenate(near + far)
+    valid = np.isfinite(grid) & ~np.isnan(
+        risk.value(risk.cost, {risk.theta.name: median, DECISION.name: grid})
+    )
+    grid = np.sort(np.where(valid, grid, np.where(valid, grid, np.inf).min(axis=0)), axis=0)
+    repeated = np.all(grid[1:] == grid[:-1], axis=tuple(range(1, grid.ndim)))
+    return grid[np.append(True, ~repeated)]
+
+
+def _take(array: Any, index: Any) -> Any:
+    return np.take_along_axis(array, index, axis=0)
+
+
+def _ends(grid: Any, slopes: Any) -> Any:
+    """The first and the last decision at which the slope could be found."""
+    known = ~np.isnan(slopes)
+    return _take(grid, np.array([known.argmax(axis=0), len(grid) - 1 - known[::-1].argmax(axis=0)]))
+
+
+def _local_minima(risk: ExpectedLoss, grid: Any, slopes: Any) -> Any:
+    """Where the slope turns from negative to positive, in order. Rows with fewer such places get NaNs."""
+    position = _column(np.arange(len(grid)), risk) + np.zeros(grid.shape, int)
+    last_signed = np.maximum.accumulate(np.where((slopes < 0) | (slopes > 0), position, 0), axis=0)[:-1]
+    turns = (slopes[1:] > 0) & (_take(slopes, last_signed) < 0)
+    count = int(turns.sum(axis=0).max(initial=1))
+    merit = np.nan_to_num(risk(grid[1:]), nan=np.inf) if count > _MOST_MINIMA else position[1:]
+    chosen = np.sort(np.lexsort((merit, ~turns), axis=0)[: min(count, _MOST_MINIMA)], axis=0)
+    low, high, real = _take(grid, _take(last_signed, chosen)), _take(grid[1:], chosen), _take(turns, chosen)
+    found = _root(risk, low, high, real, zero=_TINY)
+    level = real & (risk.slope(np.where(real, (found + high) / 2, high)) == 0) if risk.jumps else False
+    if np.any(level):
+        # The slope is zero over a stretch, perhaps only by underflow: take its middle.
+        found = np.where(level, (found + _root(risk, low, high, level, zero=-_TINY)) / 2, found)
+    return found
+
+
+def _root(risk: ExpectedLoss, low: Any, high: Any, wanted: Any, zero: float) -> Any:
+    """Where the slope changes sign between two decisions, if a slope of 0 counts as ``zero``."""
+    from scipy.optimize.elementwise import find_root
+
+    def slope(decisions: Any, places: Any) -> Any:
+        # SciPy passes only the problems that are still open, but the posteriors come as one batch.
+        everywhere = low.copy()
+        everywhere.flat[places] = decisions
+        found = np.clip(risk.slope(everywhere).ravel()[places], -1 / _TINY, 1 / _TINY)
+        return np.where(np.abs(found) < _TINY, zero, found)
+
+    found, places = np.full(low.shape, np.nan), np.flatnonzero(wanted)
+    if not places.size:
+        return found
+    ends = low.ravel()[places], high.ravel()[places]
+    close = 1e-14 * np.nanmin([*(ends[1] - ends[0]), *_spread(risk).ravel()])
+    with np.errstate(all="ignore"):
+        result = find_root(slope, ends, args=(places,), tolerances={"xatol": close}, maxiter=400)
+    if not result.success.all() and risk.post.options.on_error == "raise":
+        raise ConvergenceError(
+            f"the slope of the expected loss under {risk.loss} could not be followed to its root."
+        )
+    # A minimum at a kink is the grid's own point, and not a neighbour of it.
+    root = np.where(result.success, result.x, np.nan)
+    for end in ends:
+        root = np.where(np.isclose(root, end, rtol=4e-15, atol=2 * close), end, root)
+    found.flat[places] = root
+    return found
+
+
+def _least(risk: ExpectedLoss, candidates: Any) -> tuple[Any, Any]:
+    """The first of the best candidates, and its expected loss."""
+    losses = risk(candidates)
+    losses = np.where(np.isnan(losses), np.inf, losses)
+    least = losses.min(axis=0)
+    with np.errstate(invalid="ignore"):
+        index = np.argmax(losses <= least + _TIE * np.abs(least), axis=0)
+    return _take(candidates, index[None])[0], least
+
+
+def _walk(risk: ExpectedLoss, best: Any, least: Any, spread: Any) -> tuple[Any, Any]:
+    """Improve a decision by ever shorter steps, since the quantiles of a law on the integers skip some."""
+    step, offsets = (
+        4.0 ** np.ceil(np.log(np.nanmax(spread, initial=1)) / np.log(4) - 1),
+        _column([0, *range(-8, 9)], risk),
+    )
+    while step >= 0.25:
+        best, least = _least(risk, best + max(step, 0.5) * offsets)
+        step /= 4
+    return best, least
