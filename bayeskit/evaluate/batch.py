@@ -2,8 +2,9 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Rows = slice | NDArray[np.intp]
+
+_worker = threading.local()
 
 
 class Batch:
@@ -45,7 +48,7 @@ class Batch:
         if name in self.shared:
             picked = array.reshape((1, *own)).astype(float, copy=False)
             return picked if count(rows) == 1 else np.broadcast_to(picked, (count(rows), *own))
-        if array.shape == self.shape + own and (len(self.shape) == 1 or array.flags.c_contiguous):
+        if array.shape == self.shape + own and (self.size in self.shape or array.flags.c_contiguous):
             picked = array.reshape((self.size, *own))[rows]
         else:
             picked = np.broadcast_to(array, self.shape + own)[np.unravel_index(indices(rows), self.shape)]
@@ -54,6 +57,16 @@ class Batch:
     def row(self, index: int) -> dict[str, Any]:
         """The values of one problem."""
         return {name: self.column(name, slice(index, index + 1))[0] for name in self.arrays}
+
+    def at(self, rows: Rows, name: str, points: Floats) -> "Batch":
+        """Some rows, each at several points: `points` has a row for each of them."""
+        values = {
+            own: array.reshape(array.shape[-1:] if own in self.series else ())
+            if own in self.shared
+            else self.column(own, rows)[:, None]
+            for own, array in self.arrays.items()
+        }
+        return Batch(values | {name: points}, [*values, name], self.series, points.shape)
 
     def place(self, index: int) -> str:
         """Words that locate a row in a message, if there is more than one."""
@@ -71,6 +84,13 @@ def indices(rows: Rows) -> NDArray[np.intp]:
     return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
 
 
+def among(rows: Rows, chosen: Rows) -> Rows:
+    """Some of the rows, by their positions among them."""
+    if isinstance(rows, slice) and isinstance(chosen, slice):
+        return slice(rows.start + chosen.start, rows.start + chosen.stop)
+    return indices(rows)[chosen]
+
+
 def in_chunks(work: Callable[[Rows], None], rows: Rows, size: int, threads: int | None) -> None:
     """Do some work on every chunk of the rows. Between chunks, Ctrl-C is heard."""
     total, size = count(rows), max(1, size)
@@ -81,15 +101,20 @@ def in_chunks(work: Callable[[Rows], None], rows: Rows, size: int, threads: int 
     else:
         chunks = [rows[i : i + size] for i in range(0, total, size)]
     threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
-    if threads == 1:
+    called_off = getattr(_worker, "called_off", None)
+    if threads == 1 or called_off is not None:
         for chunk in chunks:
+            if called_off is not None and called_off.is_set():
+                raise CancelledError
             work(chunk)
         return None
     # A pool that lives for one call needs no care after a fork.
-    pool = ThreadPoolExecutor(threads)
+    called_off = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "called_off", called_off))
     try:
         list(pool.map(work, chunks))
     finally:
+        called_off.set()
         pool.shutdown(cancel_futures=True)
     return None
 

@@ -4,12 +4,11 @@ The compiled formula also bounds its own rounding error. Rows where the bound is
 """
 
 import math
-from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Basic, Indexed, Sum, Symbol
 
 from bayeskit.compile.graph import ZERO, Node, apply, select
@@ -27,6 +26,7 @@ TOLERANCE = 1e-10
 _CHUNK = 1 << 16
 
 
+@lru_cache(maxsize=1024)
 def names_in(*exprs: Basic) -> tuple[frozenset[str], frozenset[str]]:
     """All the names that some expressions need, and those of them that are series of observations."""
     observations = {x for expr in exprs for x in expr.atoms(Indexed)}
@@ -53,80 +53,84 @@ class Evaluator:
     0.5
     """
 
-    def __init__(self, expr: Basic, floor: float = 0.0) -> None:
-        self.expr, self.floor = expr, floor
+    def __init__(self, expr: Basic, floor: float = 0.0, tolerance: float = TOLERANCE) -> None:
+        self.expr, self.floor, self.tolerance = expr, floor, tolerance
         self.names, self.series = names_in(expr)
         # Outside a sum, each observation gives a value of its own.
         if not expr.has(Sum):
             self.expr = expr.xreplace({x: Symbol(x.base.name, **x.assumptions0) for x in expr.atoms(Indexed)})
             self.series = frozenset()
+        self._routines: dict[tuple[bool, bool], Routine | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return evaluator, (self.expr, self.floor)
+        return evaluator, (self.expr, self.floor, self.tolerance)
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         batch = Batch(values, self.names, self.series)
+        chunk = _CHUNK * 8 // (7 + batch.observations)
+        if batch.size <= chunk:
+            return shaped(self.rows(batch, slice(0, batch.size)), batch.shape)
         result = np.empty(batch.size)
 
         def work(rows: Rows) -> None:
             result[rows] = self.rows(batch, rows)
 
-        in_chunks(work, slice(0, batch.size), max(_CHUNK * 8 // (7 + batch.observations), 1), current().threads)
+        in_chunks(work, slice(0, batch.size), chunk, current().threads)
         return shaped(result, batch.shape)
 
     def rows(self, batch: Batch, rows: Rows) -> Floats:
         """The values in some rows of a batch."""
-        result = self.quickly(batch, rows)
+        result: Floats = self._compiled(batch, rows, with_bound=False)[0]
         for position in missing(result):
             result[position] = float(exact(self.expr, batch.row(indices(rows)[position])))
         return result
 
-    def quickly(self, batch: Batch, rows: Rows) -> Floats:
-        """The values that compiled code can vouch for, with NaN in the other rows."""
-        if self._plain is None:
-            return np.full(count(rows), np.nan)
-        strained = np.empty(count(rows), np.int8)
-        result: Floats = self._plain(batch, rows, strained)[0]
-        if self.floor < math.inf and strained.any():
-            again = np.flatnonzero(strained)
-            result[again] = self._guarded(batch, indices(rows)[again])[0]
+    def bounded(self, batch: Batch, rows: Rows) -> Floats:
+        """The values as compiled code gives them, and bounds on their errors. Either may be NaN."""
+        return self._compiled(batch, rows, with_bound=True)
+
+    def _compiled(self, batch: Batch, rows: Rows, with_bound: bool) -> Floats:
+        routine = self._routine(with_bound, False)
+        if routine is None:
+            return np.full((1 + with_bound, count(rows)), np.nan)
+        strained = bytearray(count(rows))
+        result = routine(batch, rows, strained)
+        if self.floor < math.inf and 1 in strained and (guarded := self._routine(with_bound, True)):
+            again = np.flatnonzero(np.frombuffer(strained, np.int8))
+            result[:, again] = guarded(batch, indices(rows)[again])
         return result
 
-    @cached_property
-    def _node(self) -> Node:
-        return Lowering()(self.expr)
+    def _routine(self, with_bound: bool, guarded: bool) -> "Routine | None":
+        if (with_bound, guarded) not in self._routines:
+            from bayeskit.evaluate.routine import Routine
 
-    @cached_property
-    def _plain(self) -> "Routine | None":
-        try:
-            return self._checked(frozenset())
-        except NotCompilable:
-            return None
+            try:
+                self._routines[with_bound, guarded] = Routine(self._outputs(with_bound, guarded))
+            except NotCompilable:
+                self._routines[with_bound, guarded] = None
+        return self._routines[with_bound, guarded]
 
-    @cached_property
-    def _guarded(self) -> "Routine":
-        return self._checked(UNBOUNDED)
-
-    def _checked(self, guarded: frozenset[str]) -> "Routine":
-        from bayeskit.evaluate.routine import Routine
-
-        value = self._node
-        if self.floor == math.inf:
-            return Routine([value])
-        error = rounding_error(value, guarded)
-        if error.absolute is ZERO:
-            return Routine([value])
-        allowed = TOLERANCE * (apply("max", abs(value), self.floor) if self.floor else abs(value))
+    def _outputs(self, with_bound: bool, guarded: bool) -> list[Node]:
+        """The value with its bound, or else with NaN wherever the bound is too large."""
+        value = Lowering()(self.expr)
+        error = rounding_error(value, UNBOUNDED if guarded else frozenset())
+        if with_bound:
+            return [value, select(abs(value) < math.inf, error.of(value), error.absolute)]
+        if error.absolute is ZERO or self.floor == math.inf:
+            return [value]
+        allowed = self.tolerance * apply("max", abs(value), self.floor)
         doubtful = (error.absolute > allowed + 64 * TINY) + apply("equal", error.absolute, math.inf)
-        return Routine([select(doubtful, math.nan, value)])
+        return [select(doubtful, math.nan, value)]
 
 
-def missing(values: Floats) -> NDArray[np.intp]:
+def missing(values: Floats) -> Sequence[int]:
     """The positions of NaNs. A minimum finds that there are none in a fraction of the time."""
-    return np.flatnonzero(np.isnan(values)) if values.size and math.isnan(values.min()) else np.empty(0, np.intp)
+    if values.size == 0 or not math.isnan(values[0] if values.size == 1 else values.min()):
+        return ()
+    return np.flatnonzero(np.isnan(values)).tolist()
 
 
 @lru_cache(maxsize=1024)
-def evaluator(expr: Basic, floor: float = 0.0) -> Evaluator:
+def evaluator(expr: Basic, floor: float = 0.0, tolerance: float = TOLERANCE) -> Evaluator:
     """The evaluator of a formula, compiled once."""
-    return Evaluator(expr, floor)
+    return Evaluator(expr, floor, tolerance)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeskit.compile.emit import emit, expanded, hoisted
 from bayeskit.compile.graph import Node, in_order
@@ -29,7 +28,7 @@ class _Stage(NamedTuple):
         series = sorted({str(node.label) for node in leaves if node.op == "series"})
         return cls(emit(outputs, uniform, inputs, series), [str(node.label) for node in inputs], series)
 
-    def run(self, batch: Batch, rows: Rows, uniform: Floats, strained: NDArray[np.int8] | None) -> Floats:
+    def run(self, batch: Batch, rows: Rows, uniform: Floats, strained: bytearray | None) -> Floats:
         out = np.empty((len(self.program.outputs), count(rows)))
         inputs = [batch.column(name, rows) for name in self.inputs]
         run(self.program, uniform, inputs, [batch.column(name, rows) for name in self.series], out, strained)
@@ -44,7 +43,7 @@ class Routine:
         self.names = frozenset[str]().union(*(node.inputs for node in self._outputs))
         self._stages: dict[frozenset[str] | None, tuple[_Stage | None, _Stage]] = {}
 
-    def __call__(self, batch: Batch, rows: Rows, strained: NDArray[np.int8] | None = None) -> Floats:
+    def __call__(self, batch: Batch, rows: Rows, strained: bytearray | None = None) -> Floats:
         """A row for each output. `strained` marks the rows in which a value may have left the doubles' range."""
         shared = self.names & batch.shared if batch.size > 1 else None
         if shared not in self._stages:
@@ -53,8 +52,8 @@ class Routine:
         once, each = self._stages[shared]
         if once is None:
             return each.run(batch, rows, _NOTHING, strained)
-        everywhere = np.empty(1, np.int8)
+        everywhere = bytearray(1)
         out = each.run(batch, rows, once.run(batch, _FIRST, _NOTHING, everywhere)[:, 0], strained)
         if strained is not None and everywhere[0]:
-            strained[:] = 1
+            strained[:] = b"\1" * len(strained)
         return out

@@ -26,6 +26,7 @@ cdef class Machine:
     cdef list arrays
     cdef const Instruction* code
     cdef int instructions, constants, uniform, varying, outputs, loops
+    cdef void* memory
     cdef double* store
     cdef const double** block
     cdef int* output_register

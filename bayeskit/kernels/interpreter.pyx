@@ -45,11 +45,11 @@ cdef class Machine:
         if len(self.arrays) != program.series:
             raise ValueError(f"the program reads {program.series} series, not {len(self.arrays)}")
 
-        # The first block is spare: its first word remembers the address to free.
+        # One block is spare, so that the others can start on a cache line.
         cdef char* memory = <char*> PyMem_Malloc((registers + 1) * BLOCK * sizeof(double))
         if memory != NULL:
-            self.store = <double*> ((<size_t> memory + 2 * ALIGNMENT) & -ALIGNMENT)
-            (<void**> self.store)[-1] = memory
+            self.store = <double*> ((<size_t> memory + ALIGNMENT) & -ALIGNMENT)
+            self.memory = memory
         self.block = <const double**> PyMem_Calloc(registers + 1, sizeof(double*))
         self.output_register = <int*> PyMem_Calloc(self.outputs + 1, sizeof(int))
         self.series = <Series*> PyMem_Calloc(len(self.arrays) + 1, sizeof(Series))
@@ -71,8 +71,7 @@ cdef class Machine:
             fill(lanes, self.store + i * BLOCK, constants[i])
 
     def __dealloc__(self):
-        if self.store != NULL:
-            PyMem_Free((<void**> self.store)[-1])
+        PyMem_Free(self.memory)
         PyMem_Free(self.block)
         PyMem_Free(self.output_register)
         PyMem_Free(self.series)
@@ -282,7 +281,7 @@ cdef vectorised accumulate(int op, Tile tile, const double* terms, double* total
         lost[j] = term - (total[j] - before) if isfinite(total[j]) else 0
 
 
-def run(program, const double[:] uniform, list varying, list series, double[:, ::1] out, char[::1] strained=None):
+def run(program, const double[:] uniform, list varying, list series, double[:, ::1] out, unsigned char[::1] strained=None):
     """Run a program for each column of `out`, which has a row for each output.
 
     `strained` is set for the columns of every block in which some value overflowed or underflowed.

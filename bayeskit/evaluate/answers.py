@@ -1,0 +1,130 @@
+"""What a route says about some rows of a batch, and the errors that its refusals become."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from sympy import Expr
+
+from bayeskit.errors import (
+    BayeskitError,
+    ConvergenceError,
+    DataError,
+    ImproperPosteriorError,
+    ModelError,
+    UndefinedError,
+)
+from bayeskit.evaluate.batch import Floats, Rows
+from bayeskit.kernels.report import Status
+
+ULP = float(np.finfo(float).eps)
+
+
+@dataclass
+class Answer:
+    """Values and bounds on their errors, with a row for each problem and a column for each thing asked.
+
+    Attributes
+    ----------
+    route
+        In words, how they were computed.
+    status, place
+        For each problem, a ``Status`` and the point that it concerns. None if all are done.
+    """
+
+    value: Floats
+    error: Floats
+    route: str
+    status: NDArray[np.intp] | None = None
+    place: Floats | None = None
+
+    def refuse(self, where: Any, status: Any, place: Any = np.nan) -> "Answer":
+        """Mark some problems as failed, unless they have failed already."""
+        if np.any(where):
+            if self.status is None or self.place is None:
+                self.status, self.place = np.zeros(len(self.value), np.intp), np.full(len(self.value), np.nan)
+            fresh = where & (self.status == Status.DONE)
+            self.status, self.place = np.where(fresh, status, self.status), np.where(fresh, place, self.place)
+        return self
+
+    def inherit(self, other: "Answer", where: Any = True) -> "Answer":
+        """Fail wherever an answer that this one rests on has failed."""
+        if other.status is not None:
+            self.refuse(where & (other.status != Status.DONE), other.status, other.place)
+        return self
+
+    def put(self, positions: NDArray[np.intp], other: "Answer") -> "Answer":
+        """Take some problems' answers from another route."""
+        self.value[positions], self.error[positions] = other.value, other.error
+        self.route = other.route if len(positions) == len(self.value) else joined(self.route, other.route)
+        if other.status is not None:
+            status, place = np.zeros(len(self.value), np.intp), np.zeros(len(self.value))
+            status[positions], place[positions] = other.status, other.place
+            self.refuse(status != Status.DONE, status, place)
+        return self
+
+
+def joined(*routes: str) -> str:
+    """The name of several routes together."""
+    return ", ".join(sorted({part for route in routes for part in route.split(", ") if part}))
+
+
+class Route(Protocol):
+    """A way to get a posterior's numbers. Rows count through the flattened batch."""
+
+    shape: tuple[int, ...]
+
+    def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Route":
+        """The same route with further values, over a batch that may be larger."""
+
+    def log_total(self, rows: Rows, offset: Expr) -> Answer:
+        """The log of the measure's total, plus a formula against which it may cancel."""
+
+    def mean(self, rows: Rows) -> Answer: ...
+
+    def var(self, rows: Rows) -> Answer: ...
+
+    def mode(self, rows: Rows) -> Answer: ...
+
+    def quantile(self, rows: Rows, levels: Floats, upper: bool) -> Answer:
+        """The least values with at least these masses at or below them, or at most these above them."""
+
+    def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
+        """The masses at or below the points, or above them."""
+
+    def log_pdf(self, rows: Rows, points: Floats) -> Answer: ...
+
+    def expect(self, rows: Rows, function: Expr) -> Answer: ...
+
+    def outline(self, row: int) -> Floats:
+        """Rising points that show every feature of one posterior that carries mass."""
+
+
+def refusal(status: int, place: float, what: str, unknown: str, where: str) -> BayeskitError:
+    """The error for a failed row. `what` was asked, and `where` locates the row."""
+    near = f"as {unknown} -> {place:g}".replace("inf", "oo")
+    match status:
+        case Status.DIVERGENT:
+            return ImproperPosteriorError(
+                f"{where}the density of {unknown} has an infinite integral {near}. Use a proper prior."
+            )
+        case Status.NOT_REAL:
+            return ModelError(
+                f"{where}{what} needs a formula that is negative under a log or a root, or is not a number, near "
+                f"{unknown} = {place:.6g}. Check the formula and the limits of {unknown}."
+            )
+        case Status.EMPTY:
+            return DataError(f"{where}the data are impossible at every value of {unknown} that the prior allows.")
+        case Status.UNDEFINED:
+            return UndefinedError(
+                f"{where}{what} of {unknown} does not exist: the integral diverges to both oo and -oo."
+            )
+        case Status.TOO_ROUGH:
+            reason = f"the density is too rough to bound, or its terms cancel, near {unknown} = {place:.6g}"
+        case Status.UNCERTAIN_END:
+            reason = f"the density takes no clear course {near}, within the range of doubles"
+        case _:
+            reason = "doubles do not determine it to the tolerance"
+    return ConvergenceError(f"{where}cannot vouch for {what} of {unknown}: {reason}.")

@@ -1,0 +1,106 @@
+"""The region of highest density that holds a given mass."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.optimize.elementwise import find_minimum
+
+from bayeskit.errors import ModelError
+from bayeskit.evaluate.batch import Floats
+
+if TYPE_CHECKING:
+    from bayeskit.evaluate.posterior import Posterior
+
+Region = list[tuple[float, float]]
+_TIE = 1e-11
+_MOST_POINTS = 10**7
+
+
+def highest_density(post: "Posterior", outline: Floats, mass: float) -> Region:
+    """The region for one posterior, whose every feature shows at the points of the outline."""
+    measure = post.measure
+    if measure.lattice or not measure.has_density:
+        return _most_probable(post, outline, mass)
+    if measure.atoms:
+        raise ModelError("a posterior with both point masses and a density has no hdi. Use interval().")
+    return _LevelSets(post, outline).holding(mass)
+
+
+def _most_probable(post: "Posterior", points: Floats, mass: float) -> Region:
+    """The most probable values, in runs. Of tied values the smaller is taken first."""
+    if post.measure.lattice and np.any(points != np.round(points)):
+        low, high = post.quantile(np.array([(1 - mass) / 1e3, 1 - (1 - mass) / 1e3]))
+        if high - low > _MOST_POINTS:
+            raise ModelError(f"the hdi would be chosen among more than {_MOST_POINTS} integers. Use interval().")
+        points = np.union1d(np.arange(low, high + 1), points[points == np.round(points)])
+    logs = post.log_pdf(points)
+    order = np.argsort(-np.round(logs / _TIE), kind="stable")
+    taken = np.sort(order[: np.searchsorted(np.cumsum(np.exp(logs[order])), mass * (1 - _TIE)) + 1])
+    gaps = np.diff(points[taken]) > 1 if post.measure.lattice else np.diff(taken) > 1
+    return [(float(run[0]), float(run[-1])) for run in np.split(points[taken], np.flatnonzero(gaps) + 1)]
+
+
+class _LevelSets:
+    """The sets on which a density reaches a level."""
+
+    def __init__(self, post: "Posterior", outline: Floats) -> None:
+        self._post, self._ends = post, post.quantile(np.array([0.0, 1.0]))
+        points = np.union1d(outline, [*self._ends[np.isfinite(self._ends)], post.mode()])
+        # Between the panels lies next to nothing: a point in each gap shows the dip.
+        points = np.union1d(points, points[:-1] + np.diff(points) / 2)
+        self._points = np.union1d(points, self._turns(points))
+        self._logs = self._log_pdf(self._points)
+
+    def _log_pdf(self, x: Floats) -> Floats:
+        return np.clip(np.nan_to_num(self._post.log_pdf(x), nan=-np.inf), -1e4, 1e4)
+
+    def _turns(self, points: Floats) -> Floats:
+        """The peaks and dips, so that the density is monotone from each point to the next."""
+        slopes = np.diff(self._log_pdf(points))
+        at = np.flatnonzero(slopes[:-1] * slopes[1:] < -(_TIE**2)) + 1
+        bracket = (points[at - 1], points[at], points[at + 1])
+        found = find_minimum(lambda x, sign: sign * self._log_pdf(x), bracket, args=(np.sign(slopes[at]),))
+        return found.x[np.isfinite(found.x)]
+
+    def _edges(self, level: float) -> Floats:
+        """The starts and ends of the set, alternately."""
+        inside = np.pad(self._logs >= level, 1)
+        at = np.flatnonzero(np.diff(inside))
+        padded = np.concatenate([self._ends[:1], self._points, self._ends[1:]])
+        within, without = (padded[np.where(inside[at] == side, at, at + 1)] for side in (True, False))
+        without = np.where(np.isfinite(without), without, within)
+        # Each round narrows every bracket 256 times; it copes with jumps as a secant would not.
+        for _ in range(7):
+            trials = within[:, None] + (without - within)[:, None] * np.linspace(0, 1, 257)
+            last = np.minimum((self._log_pdf(trials) >= level).cumprod(axis=1).sum(axis=1), 256)[:, None]
+            within, without = np.take_along_axis(trials, np.hstack([np.maximum(last - 1, 0), last]), axis=1).T
+        return np.where(np.isin(without, self._ends), without, within)
+
+    def _mass(self, edges: Floats) -> float:
+        return float(np.diff(self._post.cdf(edges))[::2].sum()) if edges.size else 0.0
+
+    def holding(self, mass: float) -> Region:
+        """The set of this mass. Where the density is flat at the level, its leftmost part makes up the mass."""
+        low, high = self._logs.min() - 1, self._logs.max() + 1
+        level = brentq(lambda level: self._mass(self._edges(level)) - mass, low, high, xtol=_TIE / 10)
+        edges = self._edges(level)
+        if abs(self._mass(edges) - mass) > 1e-7:
+            margin = _TIE * (1 + abs(level))
+            edges = self._filled(self._edges(level + margin), self._edges(level - margin), mass)
+        return [(float(a), float(b)) for a, b in edges.reshape(-1, 2)]
+
+    def _filled(self, inner: Floats, outer: Floats, mass: float) -> Floats:
+        cuts = np.union1d(inner, outer)
+        middles, below = (cuts[:-1] + cuts[1:]) / 2, self._post.cdf(cuts)
+        sure, allowed = (np.searchsorted(edges, middles) % 2 == 1 for edges in (inner, outer))
+        lacking, edges = mass - self._mass(inner), list[float]()
+        for k in np.flatnonzero(allowed):
+            start, end, own = cuts[k], cuts[k + 1], below[k + 1] - below[k]
+            if not sure[k]:
+                if lacking <= _TIE:
+                    continue
+                end = end if own <= lacking else self._post.quantile(below[k] + lacking)
+                lacking -= own
+            edges = [*edges[:-1], end] if edges and edges[-1] == start else [*edges, start, end]
+        return np.array(edges)

@@ -1,0 +1,369 @@
+"""The numeric posterior of one unknown."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sympy import Basic, Expr, Indexed, Piecewise, S
+from sympy.logic.boolalg import Boolean
+
+from bayeskit.derive.recognise import Match
+from bayeskit.errors import DataError, ImproperPosteriorError, ModelError, UndefinedError
+from bayeskit.evaluate import decisions
+from bayeskit.evaluate.answers import Answer, Route, joined, refusal
+from bayeskit.evaluate.atoms import Atoms
+from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
+from bayeskit.evaluate.closed import ClosedForm
+from bayeskit.evaluate.curvature import curvature_at
+from bayeskit.evaluate.expression import names_in
+from bayeskit.evaluate.keywords import as_numbers
+from bayeskit.evaluate.quadrature import Quadrature
+from bayeskit.evaluate.summary import Entry, Summary
+from bayeskit.evaluate.values import Values
+from bayeskit.kernels.report import Status
+from bayeskit.options import current, options
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.parse import parse_expression, suggestion
+from bayeskit.symbolic.parse_tokens import canonical_name
+
+_CHUNK = 1 << 14
+
+
+class LaplaceApproximation(NamedTuple):
+    """The normal law that has a posterior's mode and its curvature there."""
+
+    mean: Any
+    var: Any
+
+    @property
+    def std(self) -> Any:
+        """The standard deviation."""
+        return self.var**0.5
+
+
+def numeric_route(measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float) -> Route:
+    """The route that needs no closed form."""
+    return (Atoms if measure.atoms else Quadrature)(measure, values, shape, rtol)
+
+
+class Posterior:
+    """The posterior of one unknown, or a batch of them, as numbers. ``Model.posterior`` makes one.
+
+    Each method gives a float, or an array of the batch's shape, against which its arguments broadcast.
+
+    Examples
+    --------
+    >>> import bayeskit as bk
+    >>> post = bk.Model("t ~ Normal(0, sd=1.5); y ~ Binomial(n, logistic(t))").posterior(n=20, y=[3, 15])
+    >>> post.mean().round(6)
+    array([-1.583985,  1.027306])
+    """
+
+    def __init__(
+        self,
+        measure: Measure,
+        values: Mapping[str, Any],
+        match: Match | None = None,
+        *,
+        log_constant: Expr = S.Zero,
+        priors: tuple[Measure, ...] = (),
+        names: Callable[[], Mapping[str, Basic]] | None = None,
+        route: Route | None = None,
+    ) -> None:
+        self.measure, self.options = measure, current()
+        self.values = values if isinstance(values, Values) else _plain_values(measure, values)
+        self.shape = self.values.shape
+        self._log_constant, self._priors, self._names = log_constant, priors, names
+        source = (measure, self.values, self.shape, self.options.rtol)
+        if route is None and match is not None:
+            route = ClosedForm(*source, match, numeric_route, self.options.route == "closed")
+        self._route = route or numeric_route(*source)
+
+    def __repr__(self) -> str:
+        batch = f", a batch of shape {self.shape}" if self.shape else ""
+        return f"<Posterior of {self.measure.variable.name}{batch}>"
+
+    def __getitem__(self, name: str) -> "Posterior":
+        """The marginal of the only unknown, which is this posterior."""
+        if canonical_name(name) != self.measure.variable.name:
+            raise ModelError(f"there is no unknown {name}: the only one is {self.measure.variable.name}.")
+        return self
+
+    def mean(self) -> Any:
+        """The mean: the estimate under squared loss. It may be infinite; if it is undefined, this raises."""
+        return self._ask("the mean", self._route.mean).value
+
+    def var(self) -> Any:
+        """The variance."""
+        return self._ask("the variance", self._route.var).value
+
+    def std(self) -> Any:
+        """The standard deviation."""
+        return self.var() ** 0.5
+
+    def median(self) -> Any:
+        """The median: the estimate under absolute loss."""
+        return self._ask("the median", self._route.quantile, 0.5, False).value
+
+    def mode(self) -> Any:
+        """The global mode. A point mass beats any density, and of tied modes the smallest is given."""
+        return self._ask("the mode", self._route.mode).value
+
+    def quantile(self, level: Any, /) -> Any:
+        """The least value at which the cdf reaches the level."""
+        return self._ask("a quantile", self._route.quantile, _levels("the level", level), False).value
+
+    def upper_quantile(self, level: Any, /) -> Any:
+        """The least value with no more than this probability above it. Levels such as 1e-100 keep their digits."""
+        return self._ask("a quantile", self._route.quantile, _levels("the level", level), True).value
+
+    def interval(self, mass: Any = 0.95, /) -> tuple[Any, Any]:
+        """The ends of the central interval that holds this mass."""
+        tail = (1 - _levels("the interval's mass", mass)) / 2
+        return self.quantile(tail), self.upper_quantile(tail)
+
+    def hdi(self, mass: float = 0.95, /) -> Any:
+        """The region of highest density that holds this mass, as a list of intervals ``(lower, upper)``.
+
+        For a batch, an object array of such lists.
+        """
+        from bayeskit.evaluate.highest_density import highest_density
+
+        if np.ndim(mass) or not 0 < _levels("the region's mass", mass) < 1:
+            raise DataError(f"the region's mass is {mass}, but it must be one number between 0 and 1.")
+        sound, regions = np.isfinite(self.mode()), np.empty(self.shape, object)
+        for row, index in enumerate(np.ndindex(self.shape)):
+            regions[index] = [(math.nan, math.nan)]
+            if np.asarray(sound)[index]:
+                single = self._with(self.values.row(index))
+                with np.errstate(all="ignore"):
+                    regions[index] = highest_density(single, self._route.outline(row), mass)
+        return regions if self.shape else regions.item()
+
+    def log_pdf(self, x: Any, /) -> Any:
+        """The log of the density; for a discrete unknown, or at a point mass, the log of the probability."""
+        return self._ask("the density", self._route.log_pdf, _points(x)).value
+
+    def pdf(self, x: Any, /) -> Any:
+        """The density; for a discrete unknown, or at a point mass, the probability."""
+        density = np.exp(self.log_pdf(x))
+        return density if density.ndim else float(density)
+
+    def cdf(self, x: Any, /) -> Any:
+        """The probability of x or less."""
+        return self._ask("the cdf", self._route.tail, _points(x), False).value
+
+    def sf(self, x: Any, /) -> Any:
+        """The probability of more than x, with all its digits however small it is."""
+        return self._ask("the upper tail", self._route.tail, _points(x), True).value
+
+    def probability(self, event: Any, /, **values: Any) -> Any:
+        """The probability of an event such as ``"p > 0.5"``. Keywords give the event's own symbols."""
+        event = parse_expression(event, self._known_names())
+        if not isinstance(event, Boolean) or event.is_Symbol:
+            raise ModelError(f"{event} is not an event. Write a comparison, such as {self.measure.variable} > 0.")
+        chance = np.minimum(self._expect(Piecewise((1, event), (0, True)), values, "the probability"), 1.0)
+        return chance if chance.ndim else float(chance)
+
+    def expect(self, function: Any, /, **values: Any) -> Any:
+        """The mean of a function such as ``"log(p)"``. Keywords give the function's own symbols."""
+        function = parse_expression(function, self._known_names())
+        if not isinstance(function, Expr):
+            raise ModelError(f"{function} is not a function. For an event, use probability().")
+        return self._expect(function, values, "the mean of this function")
+
+    def estimate(self, loss: Any, /, **values: Any) -> Any:
+        """The decision with the least expected loss. Keywords give the loss's own symbols."""
+        return decisions.estimate(self, loss, values)
+
+    def expected_loss(self, loss: Any, decision: Any, /, **values: Any) -> Any:
+        """The posterior mean of a decision's loss."""
+        return decisions.expected_loss(self, loss, decision, values)
+
+    def laplace(self) -> LaplaceApproximation:
+        """The normal approximation at the mode, which must be a smooth peak inside the support."""
+        mode = self.mode()
+        curvature = curvature_at(self.measure, self.values, mode)
+        if self.options.on_error == "raise" and (flat := np.flatnonzero(np.isnan(curvature))).size:
+            raise UndefinedError(
+                f"{self._place(flat[0])}there is no Laplace approximation: the mode of {self.measure.variable}, "
+                f"{np.ravel(mode)[flat[0]]:g}, is not a smooth peak of a density inside its support."
+            )
+        return LaplaceApproximation(mode, 1 / curvature)
+
+    def sample(self, size: int, rng: Any = None, /) -> Any:
+        """Independent draws, along a new first axis. `rng` is a NumPy generator or a seed."""
+        if not isinstance(size, int | np.integer) or size < 0:
+            raise DataError(f"the number of draws is {size!r}, but it must be a whole number.")
+        levels = np.random.default_rng(rng).random((size, *self.shape)) + 2.0**-54
+        return self._ask("a draw", self._draws, np.minimum(levels, 1 - 2.0**-53)).value
+
+    def monte_carlo(self, size: int, rng: Any = None, /) -> Summary:
+        """The mean and the median of some draws, with their standard errors."""
+        if not isinstance(size, int | np.integer) or size < 10:
+            raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 10.")
+        draws, route = self.sample(size, rng), f"sampled ({size} draws)"
+        # The rank of the true median is binomial, with standard deviation sqrt(size)/2.
+        low, median, high = np.quantile(draws, 0.5 + np.array([-1, 0, 1]) / math.sqrt(size), axis=0)
+        mean, variance = (self._entry("", moment).value for moment in (self._route.mean, self._route.var))
+        error = np.where(np.isfinite(variance), draws.std(axis=0, ddof=1) / math.sqrt(size), np.inf)
+        estimate = np.where(np.isfinite(mean), draws.mean(axis=0), mean)
+        return Summary({"mean": Entry(estimate[()], error[()], route), "median": Entry(median, (high - low) / 4, route)})
+
+    def log_normalizer(self) -> Any:
+        """The log of the integral of prior times likelihood, exactly as they were typed."""
+        return self._log_normalizer().value
+
+    def log_evidence(self) -> Any:
+        """The log of the data's marginal density. It needs a proper prior, which is normalised if need be."""
+        return self._log_evidence().value
+
+    def summary(self) -> Summary:
+        """The usual values, each with a bound on its error and the route that gave it."""
+        route = self._route
+        median = self._entry("the median", route.quantile, 0.5, False)
+        mean, variance = self._entry("the mean", route.mean), self._entry("the variance", route.var)
+        std = variance.value**0.5
+        spread = Entry(std, variance.error / (std + 1e-300) + np.nan_to_num(std, posinf=0) * 2e-16, variance.route)
+        entries = {"mean": mean, "std": spread, "median": median, "mode": self._entry("the mode", route.mode)}
+        for name, upper in (("2.5%", False), ("97.5%", True)):
+            entries[name] = self._entry("a quantile", route.quantile, 0.025, upper)
+        try:
+            entries["log_evidence"] = self._log_evidence()
+        except (ImproperPosteriorError, DataError):
+            pass  # An improper prior has no evidence, and statistics alone may not determine it.
+        return Summary(entries)
+
+    def _log_normalizer(self) -> Entry:
+        return self._ask("the evidence", lambda rows: self._route.log_total(rows, self._log_constant), errors=True)
+
+    def _log_evidence(self) -> Entry:
+        value, error, route = self._log_normalizer()
+        for prior in self._priors:
+            try:
+                with options(**vars(self.options) | {"on_error": "raise"}):
+                    total = Posterior(prior, self.values)._log_normalizer()
+            except ImproperPosteriorError:
+                raise ImproperPosteriorError(
+                    f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a proper "
+                    "prior, or use log_normalizer(), which integrates the densities as they were typed."
+                ) from None
+            value, error = value - total.value, error + total.error
+        return Entry(value, error, route)
+
+    def _draws(self, rows: Rows, levels: Floats) -> Answer:
+        """A draw needs its level to be right, but not its place in a gap between modes."""
+        answer = self._route.quantile(rows, levels, False)
+        if answer.status is not None:
+            answer.status[(answer.status == Status.IMPRECISE) & np.isfinite(answer.value).all(axis=1)] = Status.DONE
+            answer.inherit(self._route.log_total(rows, S.Zero))
+        return answer
+
+    def _known_names(self) -> Mapping[str, Basic]:
+        measure = self.measure
+        parts = (measure.log_density, measure.lower, measure.upper, *(x for atom in measure.atoms for x in atom))
+        own = {x.name: x for part in parts for x in part.free_symbols if not isinstance(x, Indexed)}
+        return {**(self._names() if self._names else own), measure.variable.name: measure.variable}
+
+    def _with(self, values: Values) -> "Posterior":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), values=values, shape=values.shape)
+        other._route = self._route.given(values, values.shape)
+        return other
+
+    def _expect(self, function: Expr, keywords: Mapping[str, Any], what: str) -> Any:
+        more = {canonical_name(name): as_numbers(name, value) for name, value in keywords.items()}
+        names, series = names_in(function)
+        names -= {self.measure.variable.name}
+        for name in sorted(names - more.keys()):
+            if name not in self.values:
+                known = [self.measure.variable.name, *self.values]
+                raise DataError(f"{name} has no value: pass it as a keyword.{suggestion(name, known)}")
+        values = self.values.with_(more)
+        values = replace(values, shape=Batch(values, names, series, self.shape).shape)
+        post = self._with(values)
+        return post._ask(what, lambda rows: post._route.expect(rows, function)).value
+
+    def _place(self, row: int) -> str:
+        return Batch({}, (), shape=self.shape).place(row)
+
+    def _entry(self, what: str, question: Callable[..., Answer], *arguments: Any) -> Entry:
+        """An answer with its error, in which a moment that does not exist is NaN."""
+        entry = self._ask(what, question, *arguments, errors=True, excused=Status.UNDEFINED)
+        return entry._replace(route="undefined") if np.isnan(entry.value).all() else entry
+
+    def _ask(
+        self,
+        what: str,
+        question: Callable[..., Answer],
+        asked: Any = None,
+        *arguments: Any,
+        errors: bool = False,
+        excused: int = Status.DONE,
+    ) -> Entry:
+        """Put a question to every row, a chunk at a time, and raise for the first row that fails."""
+        table, restored = _by_row(asked, self.shape)
+        value = np.empty(table.shape)
+        error, routes = np.empty(table.shape if errors else 0), set()
+
+        def work(rows: Rows) -> None:
+            with np.errstate(all="ignore"):
+                answer = question(rows) if asked is None else question(rows, table[rows], *arguments)
+            value[rows] = answer.value
+            routes.add(answer.route)
+            if errors:
+                error[rows] = answer.error
+            if answer.status is not None and answer.place is not None:
+                failed = np.flatnonzero(answer.status)
+                value[indices(rows)[failed]] = np.nan
+                for k in failed[answer.status[failed] != excused][: int(self.options.on_error == "raise")]:
+                    place = self._place(indices(rows)[k])
+                    raise refusal(answer.status[k], answer.place[k], what, self.measure.variable.name, place)
+
+        if self.values.bad is None or not self.values.bad.all():
+            size = min(_CHUNK // max(1, table.shape[1]), max(256, len(table) // 4))
+            in_chunks(work, slice(0, len(table) if table.size else 0), size, self.options.threads)
+        result = self.values.mask(restored(value))
+        return Entry(result, restored(error) if errors else None, joined(*routes))
+
+
+def _by_row(asked: Any, shape: tuple[int, ...]) -> tuple[Floats, Callable[[Floats], Any]]:
+    """What is asked, with a row for each problem; and the function that gives answers their broadcast shape."""
+    if np.ndim(asked) == 0:
+        table = np.full((1, 1), asked or 0.0)
+        if not shape:
+            return table, lambda answers: answers.item()
+        return np.broadcast_to(table, (math.prod(shape), 1)), lambda answers: answers.reshape(shape)
+    try:
+        whole = np.broadcast_shapes(asked.shape, shape)
+    except ValueError:
+        raise DataError(f"the shape {asked.shape} does not broadcast against the batch's, {shape}.") from None
+    padded = (1,) * (len(whole) - len(shape)) + shape
+    order = sorted(range(len(whole)), key=lambda axis: padded[axis] == 1)
+    moved = np.broadcast_to(asked, whole).transpose(order)
+    each = math.prod(n for n, own in zip(whole, padded, strict=True) if own == 1)
+    table = moved.reshape(math.prod(shape), each)
+    return table, lambda answers: answers.reshape(moved.shape).transpose(np.argsort(order))
+
+
+def _plain_values(measure: Measure, values: Mapping[str, Any]) -> Values:
+    parts = (measure.log_density, measure.lower, measure.upper, *(x for atom in measure.atoms for x in atom))
+    names, series = names_in(*parts)
+    shape = Batch(values, names - {measure.variable.name}, series).shape
+    return Values(dict(values), shape=shape, given=values, axes={name: (0,) for name in series})
+
+
+def _points(x: Any) -> Any:
+    points = np.asarray(as_numbers("the point", x), float)
+    if np.isnan(points).any() and current().on_error == "raise":
+        raise DataError("the point is NaN.")
+    return points
+
+
+def _levels(what: str, level: Any) -> Any:
+    levels = np.asarray(as_numbers(what, level), float)
+    if (wrong := levels[~((levels >= 0) & (levels <= 1))]).size:
+        raise DataError(f"{what} is {wrong[0]:g}, but it must lie from 0 to 1.")
+    return levels

@@ -1,0 +1,326 @@
+"""The route by quadrature, for a density or a mass on the integers.
+
+Each row takes the first way that meets the tolerance: the grid, if the row is proved log-concave, and
+otherwise the panels; each first on the log-density as it is, and then on its change from the bulk.
+"""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sympy import Expr, Mul, Piecewise, S, Sum
+
+from bayeskit.compile.logarithms import log_of
+from bayeskit.evaluate.answers import ULP, Answer
+from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
+from bayeskit.evaluate.expression import TOLERANCE, Evaluator, evaluator, names_in
+from bayeskit.evaluate.launch import Grid, Report, grid_of, integrand_of, limits, panels_of
+from bayeskit.kernels.report import Field, Status, Task
+from bayeskit.symbolic.measure import Measure
+
+ROUTE = "quadrature"
+_KEPT_ROWS = 1 << 18  # the moments of a batch up to this size are computed only once
+_CENTRAL = 1e-3  # the grid gives no quantile further out than this
+
+
+class Way(IntEnum):
+    GRID = 0
+    CENTRED_GRID = 1
+    PANELS = 2
+    CENTRED_PANELS = 3
+
+
+class Findings(NamedTuple):
+    """A report, with the way that each row took and the point on which it was centred."""
+
+    fields: Floats
+    answers: Floats
+    way: NDArray[np.int8]
+    reference: Floats
+
+    def answer(self, value: Floats, error: Floats, precise: Any) -> Answer:
+        """Some of the findings, refused where the kernel failed or they are not precise."""
+        answer = Answer(value.reshape(len(self.way), -1), error.reshape(len(self.way), -1), ROUTE)
+        status = self.fields[Field.STATUS].astype(np.intp)
+        answer.refuse(status != Status.DONE, status, self.fields[Field.PLACE])
+        answer.refuse(self.fields[Field.LOG_TOTAL] == -np.inf, Status.EMPTY)
+        return answer.refuse(~precise, Status.IMPRECISE)
+
+
+def precise_log(expr: Expr) -> Evaluator:
+    """The evaluator of a logarithm that must be right to 1e-10 or a few ulp, however large it is."""
+    return evaluator(expr, 1.0) if expr.has(Sum) else evaluator(expr, TOLERANCE / 4e-15, 4e-15)
+
+
+def log_error(value: Floats) -> Floats:
+    """A bound on the error of such a logarithm. Its rounding bound is for the worst case."""
+    return TOLERANCE / 10 + 8 * ULP * np.abs(np.where(np.isinf(value), 0, value))
+
+
+class Source:
+    """A measure and the values of its symbols."""
+
+    def __init__(self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float) -> None:
+        self.measure, self.values, self.shape, self.rtol = measure, values, shape, rtol
+
+    def batch(self, *exprs: Expr, without: str = "") -> Batch:
+        """The values that some expressions need."""
+        names, series = names_in(*exprs)
+        return Batch(self.values, names - {self.measure.variable.name, without}, series, self.shape)
+
+    def at(self, expr: Expr, rows: Rows, points: Floats) -> tuple[Batch, slice]:
+        """The values that an expression in the unknown needs, at several points for each row."""
+        return self.batch(expr).at(rows, self.measure.variable.name, points), slice(0, points.size)
+
+
+class Quadrature(Source):
+    """Numbers from a measure without atoms."""
+
+    def __init__(self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float) -> None:
+        super().__init__(measure, values, shape, rtol)
+        self._parts = (measure.log_density, measure.lower, measure.upper)
+        self._batch = self.batch(*self._parts)
+        self._moments: dict[tuple[int, int], Findings] = {}
+
+    def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Quadrature":
+        return Quadrature(self.measure, values, shape, self.rtol)
+
+    def log_total(self, rows: Rows, offset: Expr) -> Answer:
+        found = self._moments.get(_key(rows)) or self._find(Task.TOTAL, rows)
+        if found.fields[Field.STATUS].any():
+            found = self._find(Task.TOTAL, rows)
+        value = found.fields[Field.LOG_TOTAL].copy()
+        for way in np.unique(found.way):
+            chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
+            value[chosen] += self._left_out(Way(way), among(rows, chosen), found.reference[chosen], offset)
+        doubt = _doubt(found.fields)
+        return found.answer(value, doubt + log_error(value), doubt <= 2 * self.rtol)
+
+    def mean(self, rows: Rows) -> Answer:
+        found = self._moments_of(rows)
+        mean, error = found.fields[Field.MEAN], found.fields[Field.MEAN_ERROR]
+        answer = found.answer(mean, error + 2 * ULP * _size(mean), self._mean_is_precise(found.fields))
+        return answer.refuse(np.isnan(mean), Status.UNDEFINED)
+
+    def var(self, rows: Rows) -> Answer:
+        found = self._moments_of(rows)
+        variance, error = found.fields[Field.VARIANCE], found.fields[Field.VARIANCE_ERROR]
+        answer = found.answer(variance, error, self._variance_is_precise(found.fields))
+        return answer.refuse(np.isnan(variance), Status.UNDEFINED)
+
+    def mode(self, rows: Rows) -> Answer:
+        found = self._find(Task.MODE, rows)
+        mode, total = found.fields[Field.PLACE], self._find(Task.TOTAL, rows)
+        error = np.where(found.way == Way.GRID, found.fields[Field.MEAN_ERROR], 0)
+        if not self.measure.lattice:
+            error = error + 64 * ULP * (_size(mode) + total.fields[Field.SPREAD])
+        proper = total.answer(mode, error, np.True_)
+        return proper.inherit(found.answer(mode, error, ~np.isnan(mode)))
+
+    def quantile(self, rows: Rows, levels: Floats, upper: bool) -> Answer:
+        ends = (levels <= 0) | (levels >= 1)
+        found = self._find(Task.QUANTILES, rows, np.where(ends, np.nan, levels) if ends.any() else levels, upper)
+        value, error = found.answers
+        precise = self._answers_are_precise(Task.QUANTILES, found.fields, found.answers)
+        if ends.any():
+            lowest, highest = limits(self.measure, self._batch, rows)
+            value = np.where(ends, np.where((levels >= 1) == upper, lowest, highest), value)
+        return found.answer(value, error if self.measure.lattice else error + 2 * ULP * _size(value), precise)
+
+    def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
+        lowest, highest = limits(self.measure, self._batch, rows)
+        before, after = points < lowest, points >= highest
+        if not self.measure.lattice:
+            before |= points == lowest
+        inside = np.where(before | after, np.nan, np.floor(points) + 0.5 if self.measure.lattice else points)
+        found = self._find(Task.TAILS, rows, inside, upper)
+        value = np.where(before, float(upper), np.where(after, float(not upper), found.answers[0]))
+        return found.answer(value, found.answers[1], self._answers_are_precise(Task.TAILS, *found[:2]))
+
+    def log_pdf(self, rows: Rows, points: Floats) -> Answer:
+        """Taken relative to a point in the bulk, which cancels the terms that grow with the data exactly."""
+        lowest, highest = limits(self.measure, self._batch, rows)
+        inside = (points >= lowest) & (points <= highest) & np.isfinite(points)
+        if self.measure.lattice:
+            inside &= points == np.floor(points)
+        found = self._find(Task.TOTAL, rows)
+        value = np.full(points.shape, -np.inf)
+        for way in np.unique(found.way):
+            chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
+            name, left_out = self._left_out_formula(Way(way))
+            expr = self.measure.log_density - left_out
+            batch = self.batch(self.measure.log_density).at(among(rows, chosen), name, found.reference[chosen, None])
+            at = {self.measure.variable.name: np.where(inside, points, found.fields[Field.PLACE, :, None])[chosen]}
+            logs = evaluator(expr, 1.0)(batch.arrays | at) - found.fields[Field.LOG_TOTAL, chosen, None]
+            value[chosen] = np.where(inside[chosen], logs, -np.inf)
+        value[np.isnan(points)] = np.nan
+        doubt = _doubt(found.fields)
+        return found.answer(value, doubt[:, None] + log_error(value), doubt <= 2 * self.rtol)
+
+    def expect(self, rows: Rows, function: Expr) -> Answer:
+        """The positive and the negative part are integrated apart, so that neither can hide the other."""
+        batch, weights = self.batch(*self._parts, function), _log_parts(function)
+        answer, place = self._expectation(batch, rows, weights, None)
+        if answer.status is not None and (again := np.flatnonzero(answer.status == Status.IMPRECISE)).size:
+            answer.status[again] = Status.DONE
+            answer.put(again, self._expectation(batch, among(rows, again), weights, place[again])[0])
+        return answer
+
+    def outline(self, row: int) -> Floats:
+        return panels_of(self.measure).outline(self._batch, row, self.rtol)
+
+    def _expectation(
+        self, batch: Batch, rows: Rows, weights: dict[int, Expr], reference: Floats | None
+    ) -> tuple[Answer, Floats]:
+        def total(weight: Expr) -> Findings:
+            report = panels_of(self.measure, weight).run(
+                Task.TOTAL, batch, rows, np.empty((count(rows), 0)), False, self.rtol, reference
+            )
+            return Findings(*report, np.zeros(count(rows), np.int8), report.fields[Field.PLACE])
+
+        whole = total(S.Zero)
+        value, error, size = np.zeros((3, count(rows)))
+        answer = whole.answer(value, error, _doubt(whole.fields) <= 2 * self.rtol)
+        for sign, weight in weights.items():
+            part = total(weight).fields
+            status = part[Field.STATUS].astype(np.intp)
+            share, doubt = np.exp(part[[Field.LOG_TOTAL, Field.LOG_ERROR]] - whole.fields[Field.LOG_TOTAL])
+            answer.refuse((status == Status.DONE) & (share == np.inf), Status.IMPRECISE)
+            infinite = status == Status.DIVERGENT
+            answer.refuse((status != Status.DONE) & ~infinite, status, part[Field.PLACE])
+            value += sign * np.where(infinite, np.inf, share)
+            error += np.where(infinite, 0, doubt + share * _doubt(whole.fields))
+            size += np.where(infinite, np.inf, share)
+        # An event such as x == 1 leaves a sliver that no split can decide.
+        precise = (error <= 10 * self.rtol * size + 1e-300) | ((size == 0) & (error < 1e-12))
+        answer.refuse(np.isnan(value), Status.UNDEFINED).refuse(~precise, Status.IMPRECISE)
+        return answer, whole.reference
+
+    def _left_out_formula(self, way: Way) -> tuple[str, Expr]:
+        """What a way leaves out of the log of the total, and the name of the reference point in that."""
+        if way >= Way.PANELS:
+            integrand = integrand_of(self.measure)
+            x, constant, varying = integrand.x, integrand.terms.constant, integrand.in_x(integrand.terms.varying)
+        else:
+            plans = self._grid.plans
+            x, constant, varying = plans.coordinate.t, plans.constant, plans.in_t
+        return x.name, constant + varying if way in (Way.CENTRED_GRID, Way.CENTRED_PANELS) else constant
+
+    def _left_out(self, way: Way, rows: Rows, reference: Floats, offset: Expr) -> Floats:
+        name, expr = self._left_out_formula(way)
+        batch = self.batch(*self._parts, offset).at(rows, name, reference[:, None])
+        return precise_log(expr + offset).rows(batch, slice(0, count(rows)))
+
+    @property
+    def _grid(self) -> Grid:
+        grid = grid_of(self.measure)
+        assert grid is not None
+        return grid
+
+    def _moments_of(self, rows: Rows) -> Findings:
+        found = self._moments.get(_key(rows)) or self._find(Task.MOMENTS, rows)
+        if isinstance(rows, slice) and self._batch.size <= _KEPT_ROWS:
+            self._moments[_key(rows)] = found
+        return found
+
+    def _find(self, task: Task, rows: Rows, asked: Floats | None = None, upper: bool = False) -> Findings:
+        asked = np.empty((count(rows), 0)) if asked is None else asked
+        found, left = self._on_the_grid(task, rows, asked, upper)
+        panels = panels_of(self.measure) if left.size else None
+        # A reference that was found in the noise may lie far from the bulk, so it gets a second try.
+        for way in (Way.PANELS, Way.CENTRED_PANELS, Way.CENTRED_PANELS):
+            if panels is None or not left.size:
+                break
+            reference = None if way == Way.PANELS else found.fields[Field.PLACE, left]
+            report = panels.run(task, self._batch, among(rows, left), asked[left], upper, self.rtol, reference)
+            # If centring breaks down, the first finding stands, and is refused as imprecise.
+            kept = (report.fields[Field.STATUS] == Status.DONE) | (reference is None)
+            Report(*found[:2]).put(left[kept], Report(report.fields[:, kept], report.answers[:, kept]))
+            found.way[left[kept]], found.reference[left[kept]] = way, 0 if reference is None else reference[kept]
+            done = report.fields[Field.STATUS] == Status.DONE
+            left = left[done & ~self._is_precise(task, report) & np.isfinite(report.fields[Field.PLACE])]
+        return found
+
+    def _on_the_grid(self, task: Task, rows: Rows, asked: Floats, upper: bool) -> tuple[Findings, NDArray[np.intp]]:
+        """What the grid finds, and the positions of the rows that it leaves."""
+        size, grid = count(rows), grid_of(self.measure) if task != Task.TAILS else None
+        way, rtol = np.zeros(size, np.int8), self.rtol
+        suits = grid.is_concave(self._batch, rows, task == Task.MODE) if grid else np.zeros(size, bool)
+        if task == Task.QUANTILES:
+            suits &= (np.abs(asked - 0.5) <= 0.5 - _CENTRAL).all(axis=1)
+            # On a half-line that runs to the left, y falls as x rises.
+            asked = 1 - asked if grid and upper != (grid.plans.coordinate.scale == -1) else asked
+        if grid is None or not suits.any():
+            return Findings(*Report.blank(asked), way, np.zeros(size)), np.arange(size)
+        if suits.all():
+            report = grid.run(task, self._batch, rows, asked, rtol, False)
+        else:
+            report, chosen = Report.blank(asked), np.flatnonzero(suits)
+            report.put(chosen, grid.run(task, self._batch, among(rows, chosen), asked[chosen], rtol, False))
+        done = suits & (report.fields[Field.STATUS] == Status.DONE)
+        if task != Task.MODE and (noisy := np.flatnonzero(done & ~(_doubt(report.fields) <= 2 * rtol))).size:
+            report.put(noisy, grid.run(task, self._batch, among(rows, noisy), asked[noisy], rtol, True))
+            way[noisy], done[noisy] = Way.CENTRED_GRID, report.fields[Field.STATUS, noisy] == Status.DONE
+        reference = report.fields[Field.PLACE].copy()
+        grid.to_x(report, task, self._batch, rows)
+        if task == Task.MODE:
+            done &= report.fields[Field.MEAN_ERROR] <= rtol * report.fields[Field.SPREAD] + 4 * ULP * _size(reference)
+        else:
+            done &= self._is_precise(task, report)
+        return Findings(*report, way, reference), np.flatnonzero(~done)
+
+    def _is_precise(self, task: Task, report: Report) -> Any:
+        if task == Task.MODE:
+            return report.fields[Field.MEAN_ERROR] <= (1e-13 if self.measure.lattice else self.rtol)
+        if task == Task.MOMENTS:
+            return self._mean_is_precise(report.fields) & self._variance_is_precise(report.fields)
+        return self._answers_are_precise(task, *report)
+
+    def _mean_is_precise(self, fields: Floats) -> Any:
+        mean, sd = fields[Field.MEAN], np.sqrt(_size(fields[Field.VARIANCE]))
+        spread = np.maximum(np.maximum(fields[Field.SPREAD], sd), _size(mean - fields[Field.PLACE]))
+        close = fields[Field.MEAN_ERROR] <= 4 * self.rtol * spread + 4 * ULP * _size(mean)
+        return close & (_doubt(fields) <= 2 * self.rtol)
+
+    def _variance_is_precise(self, fields: Floats) -> Any:
+        close = fields[Field.VARIANCE_ERROR] <= 10 * self.rtol * _size(fields[Field.VARIANCE])
+        return close & (_doubt(fields) <= 2 * self.rtol)
+
+    def _answers_are_precise(self, task: Task, fields: Floats, answers: Floats) -> Any:
+        value, error = answers
+        if task == Task.TAILS:
+            allowed = 100 * self.rtol * value + 1e-300
+        else:
+            spread = np.maximum(fields[Field.SPREAD, :, None], np.abs(value - fields[Field.PLACE, :, None]))
+            allowed = 4 * self.rtol * spread + 4 * ULP * np.abs(value)
+        return ((error <= allowed) | (error == 0)).all(axis=1) & (_doubt(fields) <= 2 * self.rtol)
+
+
+def _key(rows: Rows) -> tuple[int, int]:
+    return (rows.start, rows.stop) if isinstance(rows, slice) else (-1, -1)
+
+
+def _size(value: Floats) -> Floats:
+    """The absolute value where it is finite, and otherwise zero."""
+    return np.where(np.isfinite(value), np.abs(value), 0)
+
+
+def _doubt(fields: Floats) -> Floats:
+    """The total's relative error."""
+    return np.exp(fields[Field.LOG_ERROR] - fields[Field.LOG_TOTAL])
+
+
+def _log_parts(function: Expr) -> dict[int, Expr]:
+    """The logs of a function's positive and negative parts, by sign. A part that is plainly zero is left out."""
+    if isinstance(function, Piecewise):
+        branches = [(_log_parts(value), condition) for value, condition in function.args]
+        signs = {sign for parts, _ in branches for sign in parts}
+        return {s: Piecewise(*((parts.get(s, S.NegativeInfinity), c) for parts, c in branches)) for s in signs}
+    unsigned = Mul(*(factor for factor in Mul.make_args(function) if not factor.is_nonnegative))
+    possible = [sign for sign in (1, -1) if not (sign * function).is_nonpositive]
+    return {
+        sign: Piecewise((log_of(sign * function), sign * unsigned > 0), (S.NegativeInfinity, True))
+        for sign in possible
+    }

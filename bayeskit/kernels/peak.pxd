@@ -1,0 +1,10 @@
+from bayeskit.kernels.boxes cimport Boxes
+
+
+cdef struct Peak:
+    double place
+    double height
+    double noise
+
+
+cdef Peak highest_peak(Boxes boxes) noexcept nogil

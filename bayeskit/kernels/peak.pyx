@@ -1,0 +1,88 @@
+"""The global mode, by branch and bound: a box is settled once it is too low, or rises or falls throughout."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdlib cimport free
+
+from bayeskit.kernels.boxes cimport CAP, Box, Boxes
+from bayeskit.kernels.cumulative cimport Entry, in_order
+from bayeskit.kernels.report cimport DONE
+from bayeskit.kernels.vector cimport larger
+
+
+cdef inline bint falls(const Box* box) noexcept nogil:
+    return box.up <= 0
+
+
+cdef inline bint rises(const Box* box) noexcept nogil:
+    """A flat box falls but does not rise, so that the mode of a flat top is its left end."""
+    return box.down <= 0 and not falls(box)
+
+
+cdef inline double margin(Peak peak) noexcept nogil:
+    """Heights closer than this are tied."""
+    return 4 * peak.noise + 1e-14
+
+
+cdef Peak highest_peak(Boxes boxes) noexcept nogil:
+    """Of tied modes, the smallest."""
+    cdef Peak peak = Peak(NAN, -INFINITY, 0)
+    cdef bint busy = True
+    cdef Box* box
+    cdef int i
+    for i in range(boxes.count):
+        box = &boxes.at[i]
+        if box.state == CAP and box.b - box.a < INFINITY:
+            if box.top < -1e-13 and box.log_mass > -INFINITY and not peak.place <= box.anchor:
+                peak = Peak(box.anchor, INFINITY, 0)
+    while busy and boxes.status == DONE and peak.height < INFINITY:
+        for i in range(boxes.count):
+            box = &boxes.at[i]
+            if box.state != CAP and larger(box.left, box.right) > peak.height and box.noise < INFINITY:
+                peak.height, peak.noise = larger(box.left, box.right), box.noise
+        busy = False
+        for i in range(boxes.count):
+            if is_unsettled(boxes, &boxes.at[i], peak):
+                busy = True
+                boxes.split(i, 8)
+        boxes.bound()
+    if boxes.status == DONE and fabs(peak.height) < INFINITY:
+        peak.place = first_summit(boxes, peak)
+    return peak
+
+
+cdef bint is_unsettled(Boxes boxes, const Box* box, Peak peak) noexcept nogil:
+    if box.state == CAP or box.top < peak.height - margin(peak) or box.top == -INFINITY:
+        return False
+    return not (falls(box) or rises(box) or larger(box.up, box.down) < 1e-250) and boxes.can_split(box)
+
+
+cdef double first_summit(Boxes boxes, Peak peak) noexcept nogil:
+    """The first end of a box that is as high as any, and from which the density does not go on rising."""
+    cdef Entry* entries = in_order(boxes)
+    cdef double place = NAN, enough = peak.height - margin(peak), half_step = 0.5 if boxes.lattice else 0
+    cdef Box* box
+    cdef Box* after
+    cdef int i
+    for i in range(boxes.count if entries != NULL else 0):
+        box = &boxes.at[entries[i].index]
+        after = &boxes.at[entries[i + 1].index] if i + 1 < boxes.count else NULL
+        if box.state == CAP:
+            continue
+        if box.left >= enough and not rises(box):
+            place = snapped(boxes, box, box.a + half_step)
+            break
+        if box.right >= enough and (after == NULL or after.state == CAP or not after.left >= enough):
+            place = snapped(boxes, box, box.b - half_step)
+            break
+    free(entries)
+    return place
+
+
+cdef double snapped(Boxes boxes, const Box* box, double offset) noexcept nogil:
+    """An offset as a point: the anchor or a kink itself, if it is within rounding of one."""
+    cdef double slack = 64 * DBL_EPSILON * fabs(offset)
+    cdef Py_ssize_t kink = boxes.kinks_below(box.anchor, offset - slack)
+    if kink < boxes.kink_count and boxes.kinks[kink] - box.anchor <= offset + slack:
+        return boxes.kinks[kink]
+    return box.anchor if fabs(offset) < 1e-280 else box.anchor + offset
