@@ -7,7 +7,8 @@ from sympy import Expr
 
 from bayeskit.derive.joint import Joint, joint_of
 from bayeskit.derive.statistics import definition
-from bayeskit.evaluate.binding import bind
+from bayeskit.evaluate.several import bound, posterior_of
+from bayeskit.evaluate.totals import check_totals
 from bayeskit.notation import declare
 from bayeskit.notation.assembly import Source
 from bayeskit.notation.declaration import Declaration, name_of
@@ -33,6 +34,7 @@ class Model:
     def __init__(self, source: Source, /, *, observe: Iterable[Any] = (), assume: Iterable[Any] = ()) -> None:
         self._declaration = declare(source, observe=observe, assume=assume)
         self._joint = joint_of(self._declaration)
+        check_totals(self._joint)
 
     @property
     def declaration(self) -> Declaration:
@@ -72,9 +74,9 @@ class Model:
 
     def posterior(self, /, **values: Any) -> Any:
         """The posterior at these values of the symbols, which broadcast as in NumPy."""
-        from bayeskit.evaluate.route import posterior
-
-        return posterior(self._joint, bind(self._joint, values))
+        checked = bound(self._joint, values)
+        check_totals(self._joint, checked)
+        return posterior_of(self._joint, checked)
 
     def simulate(self, size: int, rng: Any = None, /, **values: Any) -> dict[str, Any]:
         """Draws of the unknowns and the data, by name. An unknown that is given a value is held at it."""

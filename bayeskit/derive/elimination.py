@@ -48,8 +48,9 @@ class Integrand:
     given: tuple[Boolean, ...] = ()
     needs: tuple[Boolean, ...] = ()
 
-    @classmethod
-    def of(cls, joint: Joint) -> "Integrand":
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def of(joint: Joint) -> "Integrand":
         """The joint, without its ``log_constant``."""
         spaces, terms, support = [], [joint.log_kernel], list(joint.support)
         for prior in joint.priors:
@@ -62,7 +63,7 @@ class Integrand:
             own = prior.log_density if prior.atoms else S.Zero
             terms.append(S.Zero if prior.atoms else prior.log_density)
             spaces.append(replace(prior, log_density=own, lower=lower, upper=upper))
-        return cls(tuple(spaces), Add(*terms), tuple(support), joint.facts.conditions)
+        return Integrand(tuple(spaces), Add(*terms), tuple(support), joint.facts.conditions)
 
     @property
     def unknowns(self) -> tuple[Symbol, ...]:
@@ -95,9 +96,17 @@ class Integrand:
             support=tuple(relation for relation in self.support if relation.has(*group)),
         )
 
-    def blocks(self) -> list["Integrand"]:
-        """The independent factors."""
-        return list(dict.fromkeys(self.around([x]) for x in self.unknowns))
+    def given_values_of(self, unknowns: Collection[Symbol]) -> "Integrand":
+        """The density of the other unknowns, with these as known symbols."""
+        known = [space for space in self.spaces if space.variable in unknowns]
+        spaces = tuple(space for space in self.spaces if space not in known)
+        return replace(self, spaces=spaces, given=(*self.given, *_inside(known)))
+
+
+@lru_cache(maxsize=256)
+def blocks_of(integrand: Integrand) -> tuple[Integrand, ...]:
+    """The independent factors."""
+    return tuple(dict.fromkeys(integrand.around([x]) for x in integrand.unknowns))
 
 
 def _almost_surely(condition: Boolean, given: tuple[Boolean, ...]) -> bool:
@@ -147,7 +156,11 @@ def without(integrand: Integrand, unknown: Symbol) -> Integrand | None:
 @lru_cache(maxsize=512)
 def reduced(integrand: Integrand, keep: frozenset[Symbol]) -> Integrand:
     """The integrand with as many as possible of the unknowns integrated out, except those to keep."""
-    spare = [x for x in integrand.unknowns if x not in keep]
+    # Normal unknowns go first, as completing their square keeps the form of what is left.
+    spare = sorted(
+        (x for x in integrand.unknowns if x not in keep),
+        key=lambda x: not completed(integrand.log_density, x),
+    )
     best = integrand
     # With the squares in a kept unknown completed first, its marginal comes out in the textbook's form.
     for x in keep if len(keep) == 1 else ():
@@ -175,14 +188,12 @@ def joint_expectation(integrand: Integrand, function: Expr) -> Found | None:
         given = (*integrand.given, *integrand.needs, *_inside(others))
         rest = without(integrand, x)
         inner = expectation(function, integrand.conditional(x)[0], given) if rest else None
-        if (
-            rest
-            and inner
-            and not any(c.has(*rest.unknowns) for c in inner.conditions if not _almost_surely(c, given))
-        ):
-            if outer := joint_expectation(rest, inner.expr):
-                own = [c for c in inner.conditions if not c.has(*rest.unknowns)]
-                return Found(outer.expr, tuple(dict.fromkeys((*own, *outer.conditions))))
+        if rest is None or inner is None:
+            continue
+        tied = [c for c in inner.conditions if c.has(*rest.unknowns)]
+        if all(_almost_surely(c, given) for c in tied) and (outer := joint_expectation(rest, inner.expr)):
+            own = [c for c in inner.conditions if c not in tied]
+            return Found(outer.expr, tuple(dict.fromkeys((*own, *outer.conditions))))
     return None
 
 

@@ -95,6 +95,7 @@ def solve(model: LinearModel, declaration: Declaration) -> Solution | None:
         return None
     priors = [_prior(block, size) for block in model.blocks if block not in data]
     centre = priors[0].target if priors else ZeroMatrix(size, 1)
+    centre = ZeroMatrix(size, 1) if getattr(centre, "is_zero_matrix", False) else centre
     everything = [*priors, *filter(None, equations)]
     precision = MatAdd(*(e.design.T * e.weight * e.design for e in everything)).doit()
     pull = MatAdd(

@@ -1,7 +1,7 @@
 """Keywords to checked values: the one door through which numbers reach a model, a formula or a test."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -35,6 +35,7 @@ def bind(
     extra: Iterable[str] = (),
     conditions: Iterable[Condition | Basic] = (),
     on_error: str | None = None,
+    unscanned: Collection[str] = (),
 ) -> Values:
     """The values of a call, checked against every condition whose symbols they determine.
 
@@ -48,6 +49,8 @@ def bind(
         Further conditions.
     on_error
         By default, as in the options in force.
+    unscanned
+        Names that are not searched for NaN, because the caller would find any in its result.
 
     Examples
     --------
@@ -59,7 +62,9 @@ def bind(
     """
     group = (joints,) if isinstance(joints, Joint) else tuple(joints)
     wanted = None if needs is None else tuple(needs)
-    return _plan(group, tuple(keywords), wanted, tuple(extra), tuple(conditions)).bind(keywords, on_error)
+    return _plan(group, tuple(keywords), wanted, tuple(extra), tuple(conditions)).bind(
+        keywords, on_error, unscanned
+    )
 
 
 def _default_needs(joint: Joint) -> list[Basic]:
@@ -185,7 +190,7 @@ class _Plan:
                     f"the model has no symbol {name}.{suggestion(name, allowed)} Its symbols are: {own or 'none'}."
                 )
 
-    def bind(self, keywords: Mapping[str, Any], on_error: str | None) -> Values:
+    def bind(self, keywords: Mapping[str, Any], on_error: str | None, unscanned: Collection[str]) -> Values:
         """The checked values of one call."""
         known = {
             name: as_numbers(name, value) for name, value in zip(self.names, keywords.values(), strict=True)
@@ -200,7 +205,7 @@ class _Plan:
         values = self._values(dict(known), shape, keywords)
         bad = np.zeros((), bool)
         with np.errstate(all="ignore"):
-            faults = list(self._faults(values))
+            faults = list(self._faults(values, unscanned))
         for fault in faults:
             bad = bad | fault.rows
         if not faults:
@@ -220,26 +225,16 @@ class _Plan:
             }
         return Values(known, self.recipes, shape, None, keywords, self.listed, self.axes)
 
-    def _faults(self, values: Values) -> Iterable[Fault]:
+    def _faults(self, values: Values, unscanned: Collection[str]) -> Iterable[Fault]:
         @cache
         def extent(name: str) -> tuple[float, float]:
             return float(np.min(values[name])), float(np.max(values[name]))
 
-        for name in self.names:
-            array = values[name]
+        for name in (name for name in self.names if name not in unscanned):
             # A sum is finite only if its terms are. It takes one pass, and a sample's is often needed anyway.
-            total = (
-                values[self.sums[name]]
-                if name in self.sums
-                else row_sums(array)
-                if np.ndim(array) and array.dtype.kind == "f"
-                else array
-                if not np.ndim(array)
-                else 0
-            )
-            if not np.isfinite(total).all() and (
-                fault := not_finite(name, array, len(self.axes.get(name, ())), name in self.extra)
-            ):
+            array, axes = values[name], len(self.axes.get(name, ()))
+            total = values[self.sums[name]] if name in self.sums else _quick_total(array)
+            if not np.isfinite(total).all() and (fault := not_finite(name, array, axes, name in self.extra)):
                 yield fault
         for name, recipes in self.twice.items():
             others = Values(
@@ -273,6 +268,12 @@ class _Plan:
 
 
 _plan = lru_cache(maxsize=512)(_Plan)
+
+
+def _quick_total(value: Any) -> Any:
+    if not np.ndim(value):
+        return value
+    return row_sums(value) if value.dtype.kind == "f" else 0
 
 
 def _sizes(joint: Joint) -> set[str]:

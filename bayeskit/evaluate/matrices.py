@@ -1,5 +1,6 @@
 """The numbers of matrix expressions, batched, and by factorisation wherever an inverse is written."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -24,12 +25,15 @@ from sympy import (
     Transpose,
     ZeroMatrix,
     log,
+    preorder_traversal,
 )
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bayeskit.errors import DataError, ModelError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.notation.declaration import Range, leaves, name_of
+
+_SCALARS = (MatrixElement, Trace, Determinant)
 
 
 def matrix_value(expr: Basic, values: Mapping[str, Any], over: Range | None = None, rows: Any = ()) -> Any:
@@ -75,12 +79,15 @@ class _Evaluation:
             return np.linalg.det(self.of(expr.arg))
         if isinstance(expr, log) and isinstance(expr.args[0], Determinant):
             return np.linalg.slogdet(self.of(expr.args[0].arg)).logabsdet
-        if not expr.has(MatrixElement, Trace, Determinant):
-            return np.asarray(elementwise(expr)(self._arrays))
-        names = [Symbol(f"argument{k}", real=True) for k in range(len(expr.args))]
-        return elementwise(expr.func(*names))(
-            {x.name: self.of(arg) for x, arg in zip(names, expr.args, strict=True)}
-        )
+        parts: dict[Basic, Symbol] = {}
+        for part in (walk := preorder_traversal(expr)):
+            if isinstance(part, _SCALARS) or (
+                isinstance(part, log) and isinstance(part.args[0], Determinant)
+            ):
+                parts.setdefault(part, Symbol(f"part {len(parts)}", real=True))
+                walk.skip()
+        numbers = {symbol.name: self.of(part) for part, symbol in parts.items()}
+        return np.asarray(elementwise(expr.xreplace(parts))(ChainMap(numbers, self._arrays)))  # type: ignore[arg-type]
 
     def _matrix(self, expr: Any) -> Any:
         if isinstance(expr, MatrixSymbol):

@@ -125,6 +125,10 @@ class Values(Mapping[str, Any]):
         """These values and some more, which are not checked."""
         return replace(self, known={**self.known, **more})
 
+    def failing(self, rows: Any) -> "Values":
+        """These values with some more rows marked as bad."""
+        return replace(self, bad=np.broadcast_to(rows if self.bad is None else rows | self.bad, self.shape))
+
     def row(self, index: tuple[int, ...]) -> "Values":
         """The one problem at this index of the batch."""
 

@@ -220,7 +220,7 @@ def _refuse_strays(declarations: Sequence[Declaration]) -> None:
 
 def _completed(draft: Declaration) -> Declaration:
     """Add the list of symbols, the conditions that the laws imply, and the assumptions that follow."""
-    unknowns = {variable.name for variable in draft.unknowns}
+    unknowns = {name_of(x) for variable in draft.unknowns for x in leaves(variable.symbol)}
     found = _used(draft) | leaves(*(condition.relation for condition in draft.conditions))
     hidden = unknowns | {statistic.name for statistic in draft.statistics}
     names = {name_of(x): x for x in sorted(found, key=name_of)}

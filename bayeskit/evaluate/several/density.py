@@ -1,0 +1,214 @@
+"""One problem whose unknowns cannot be integrated exactly: by quadrature for two or three, or else by sampling."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from sympy import Abs, Expr, Piecewise, Symbol
+from sympy.core.relational import Relational
+
+from bayeskit.derive.concavity import is_log_concave
+from bayeskit.derive.elimination import Integrand
+from bayeskit.derive.linear import is_linear
+from bayeskit.errors import ConvergenceError, ModelError, UndefinedError
+from bayeskit.evaluate.expression import evaluator
+from bayeskit.evaluate.posterior import Posterior
+from bayeskit.evaluate.several import importance, quadrature
+from bayeskit.evaluate.several.importance import Cloud, Estimate
+from bayeskit.evaluate.several.peak import Peak, climb
+from bayeskit.evaluate.several.quadrature import Quadrature, Terrain
+from bayeskit.evaluate.several.route import SAMPLERS
+from bayeskit.evaluate.values import Values
+
+_STARTS = 8
+_MOST_SWEEPS = 200
+_LEAST_CHANCE = 1e-4  # A probability below this is found to a fraction of this.
+
+
+def is_sampled(integrand: Integrand) -> bool:
+    """Whether there are too many unknowns for quadrature. If they cannot be sampled either, it is an error."""
+    count = len(integrand.spaces)
+    if count > quadrature.MOST_UNKNOWNS and (
+        count > importance.MOST_UNKNOWNS or not is_log_concave(integrand)
+    ):
+        raise ModelError(
+            f"{count} unknowns cannot be integrated exactly. The limit is {quadrature.MOST_UNKNOWNS}, or "
+            f"{importance.MOST_UNKNOWNS} where the posterior is proved log-concave. {SAMPLERS}"
+        )
+    return count > quadrature.MOST_UNKNOWNS
+
+
+@lru_cache(maxsize=256)
+def _deviations(symbols: tuple[Symbol, ...]) -> list[Expr]:
+    """Each unknown less its centre, and then the products of those."""
+    firsts = [x - Symbol(f"centre of {x}", real=True) for x in symbols]
+    return firsts + [a * b for a, b in combinations_with_replacement(firsts, 2)]
+
+
+class Density(Terrain):
+    """The numbers of one row."""
+
+    values: Values
+
+    def __init__(self, integrand: Integrand, values: Values) -> None:
+        super().__init__(integrand, values)
+        self.sampled = is_sampled(integrand)
+        self._moments: dict[tuple[Symbol, ...], tuple[Any, Any, Any]] = {}
+        #: What the marginals have worked out, by unknown.
+        self.profiles: dict[Symbol, Any] = {}
+
+    @cached_property
+    def cloud(self) -> Cloud:
+        """The weighted points of a sampled posterior."""
+        assert self.peak is not None
+        return importance.sampled(self.surface, self.peak)
+
+    def log_total(self) -> Estimate:
+        """The log of the integral."""
+        if self.sampled:
+            value, error = self.cloud.log_total
+            return Estimate(value + evaluator(self.surface.constant, 1.0)(self.values), error)
+        found = Quadrature(self).run()
+        return Estimate(found.log_total[0], found.errors[0, 0])
+
+    def moments(self, symbols: tuple[Symbol, ...]) -> tuple[Any, Any, Any]:
+        """Means, their covariance, and the means' errors. All are NaN if a second moment may not be finite."""
+        if symbols not in self._moments:
+            self._moments[symbols] = (self._sampled_moments if self.sampled else self._integrated_moments)(
+                symbols
+            )
+        return self._moments[symbols]
+
+    def _sampled_moments(self, symbols: tuple[Symbol, ...]) -> tuple[Any, Any, Any]:
+        places = [self.integrand.unknowns.index(x) for x in symbols]
+        mean, error = self.cloud.estimate(lambda points, weights: weights @ points[:, places])
+        points, weights = self.cloud.points[..., places].reshape(-1, len(places)), self.cloud.weights.ravel()
+        return mean, importance.moments(points, weights / weights.sum())[1], error
+
+    def _integrated_moments(self, symbols: tuple[Symbol, ...]) -> tuple[Any, Any, Any]:
+        size = len(symbols)
+        if any(space.lattice or space.atoms for space in self.integrand.spaces):
+            return np.full(size, np.nan), np.full((size, size), np.nan), np.full(size, np.nan)
+        centres, spreads = np.array([self.bulk(x) for x in symbols]).T
+        upper = np.triu_indices(size)
+        known = {f"centre of {x}": centre for x, centre in zip(symbols, centres, strict=True)}
+        found = Quadrature(self, None, _deviations(symbols), known).run(
+            np.r_[spreads, np.outer(spreads, spreads)[upper]]
+        )
+        means = (
+            found.means[0]
+            if np.isfinite([*found.means[0], *found.errors[0]]).all()
+            else found.means[0] * np.nan
+        )
+        products = np.empty((size, size))
+        products[upper] = products.T[upper] = means[size:]
+        return (
+            centres + means[:size],
+            products - np.outer(means[:size], means[:size]),
+            found.errors[0, 1 : size + 1],
+        )
+
+    def bulk(self, x: Symbol) -> tuple[float, float]:
+        """Roughly where an unknown lies, and how widely."""
+        axis = self.placed(x)[0]
+        low, middle, high = axis.point(np.array([-0.5, 0, 0.5]))[0]
+        return middle, high - low
+
+    def average(
+        self, function: Expr, known: Mapping[str, float], floor: float = 0.0, outermost: Symbol | None = None
+    ) -> Estimate:
+        """The mean of a function. It is ``inf`` if that diverges, and an error if it has no value."""
+        if self.sampled:
+            names, values = [x.name for x in self.integrand.unknowns], self.values.with_(known)
+            compiled = evaluator(function, np.inf)
+            return self.cloud.average(
+                lambda points: compiled(values.with_(dict(zip(names, points.T, strict=True))))
+            )
+        is_event = isinstance(function, Piecewise) and {piece.expr for piece in function.args} <= {0, 1}
+        # Conditional means of both signs can cancel where the mean does not exist.
+        signed = not (function.is_nonnegative or is_event or outermost)
+        found = Quadrature(self, outermost, [function, *[Abs(function)] * signed], known).run(
+            _LEAST_CHANCE if is_event else floor, sized=signed
+        )
+        value, error = found.means[0, 0], found.errors[0, 1]
+        if np.isnan(value) or (np.isfinite(value) and np.isinf(found.means[0, -1])):
+            raise UndefinedError(f"the mean of {function} does not exist.")
+        if np.isinf(error) or (is_event and value in (0, 1) and not self._has_no_islands(function)):
+            raise ConvergenceError(f"the mean of {function} could not be resolved by quadrature.")
+        return Estimate(value, error)
+
+    def _has_no_islands(self, event: Expr) -> bool:
+        """Whether an event is too plain to have a small part that lies between the nodes."""
+        relations, unknowns = event.atoms(Relational), self.integrand.unknowns
+        tied = [r for r in relations if sum(r.has(x) for x in unknowns) > 1]
+        return all(is_linear(r.lhs - r.rhs, unknowns) for r in relations) and (
+            not tied or len(relations) == 1
+        )
+
+    @cached_property
+    def _summit(self) -> Peak:
+        if self.peak is not None:
+            return self.peak if self.peak.sharp else self._polished(self.peak.point)
+        if any(space.lattice for space in self.integrand.spaces):
+            raise ModelError(
+                "the joint mode of discrete and continuous unknowns is not computed. Use the marginals."
+            )
+        boxes, peaks = self.survey, []
+        left = np.flatnonzero(boxes.heights > boxes.heights.max() - 5)
+        while len(left) and len(peaks) < _STARTS:
+            start = boxes.points[left[boxes.heights[left].argmax()]]
+            peak = climb(self.surface, start)
+            peaks.append(peak if peak.sharp else self._polished(peak.point))
+            # The boxes on this hill need no climb of their own.
+            offsets = boxes.points[left] - peak.point
+            expected = peak.height - np.einsum("ij,jk,ik->i", offsets, peak.precision, offsets) / 2
+            left = left[(boxes.heights[left] > expected + 0.5) & (boxes.points[left] != start).any(axis=1)]
+        top = max(peak.height for peak in peaks)
+        return min((peak for peak in peaks if peak.height >= top - 1e-9), key=lambda peak: tuple(peak.point))
+
+    def _polished(self, point: Any) -> Peak:
+        """Maximise exactly along each unknown in turn, which copes with kinks and ends that lie along the axes."""
+        integrand, point = self.integrand, point.copy()
+        names = [x.name for x in integrand.unknowns]
+        ties = [
+            *self.surface.kinks,
+            *({x.name for x in integrand.unknowns if r.has(x)} for r in integrand.support),
+        ]
+        for _ in range(_MOST_SWEEPS if all(len(tie) < 2 for tie in ties) else 0):
+            before, free = point.copy(), []
+            for k, x in enumerate(integrand.unknowns):
+                others = {name: value for name, value in zip(names, point, strict=True) if name != x.name}
+                line = Posterior(integrand.conditional(x)[0], self.values.with_(others))
+                point[k], spread = line.mode(), np.subtract(*line.quantile([0.75, 0.25]))
+                free += [k] if abs(point[k] - before[k]) > 1e-9 * spread else []
+            if not free:
+                peak = climb(self.surface, point)
+                height = self.surface.heights(point[None])[0]
+                return peak if peak.sharp else Peak(point, height, np.zeros((len(point),) * 2), False)
+            point = climb(self.surface, point, np.array(free)).point
+        raise ConvergenceError(
+            "the joint mode lies on a kink or an edge that ties the unknowns, and cannot be located."
+        )
+
+    def mode(self) -> Any:
+        """The highest point of the joint density."""
+        return self._summit.point
+
+    def laplace_covariance(self) -> Any:
+        """The inverse of the curvature at the mode."""
+        if not self._summit.sharp:
+            raise UndefinedError(
+                "the mode is at a kink, an end or a flat top, so there is no Laplace approximation."
+            )
+        return climb(self.surface, self._summit.point).covariance
+
+    def draws(self, size: int, rng: np.random.Generator) -> Any:
+        """Draws from the weighted points."""
+        if not self.sampled:
+            raise ModelError(f"drawing three unknowns that have no closed form is not possible. {SAMPLERS}")
+        weights = self.cloud.weights.ravel()
+        return self.cloud.points.reshape(len(weights), -1)[
+            rng.choice(len(weights), size, p=weights / weights.sum())
+        ]

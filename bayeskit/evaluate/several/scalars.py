@@ -1,0 +1,161 @@
+"""The posterior of several scalar unknowns: exact integrals where there are any, and numbers for the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sympy import Basic, Symbol
+
+from bayeskit.derive.elimination import Integrand, blocks_of
+from bayeskit.derive.joint import Joint
+from bayeskit.errors import ModelError, UndefinedError
+from bayeskit.evaluate.several.density import Density
+from bayeskit.evaluate.several.interface import JointPosterior, Problem
+from bayeskit.evaluate.several.rows import Densities
+from bayeskit.evaluate.summary import Entry
+from bayeskit.evaluate.values import Values
+
+
+class ScalarsPosterior(JointPosterior):
+    """Independent groups of unknowns are handled apart."""
+
+    def __init__(self, joint: Joint, values: Values) -> None:
+        super().__init__(joint, values, [1] * len(joint.priors))
+        self._integrand = Integrand.of(joint)
+
+    def _marginal_problem(self, x: Symbol) -> tuple[Integrand, Values]:
+        return self._integrand, self._values
+
+    def _problem(self, function: Basic, values: Values) -> Problem:
+        return Problem(self._integrand, values, function)
+
+    def _split(self, symbols: Sequence[Symbol]) -> list[tuple[Symbol, ...]]:
+        """The symbols, split by the independent factors that they lie in."""
+        groups = (tuple(x for x in block.unknowns if x in symbols) for block in blocks_of(self._integrand))
+        return [group for group in groups if group]
+
+    def _gathered(
+        self, symbols: Sequence[Symbol], part: Callable[[tuple[Symbol, ...]], Any], axes: int = 1
+    ) -> Any:
+        found = np.zeros((*self.shape, *[len(symbols)] * axes))
+        for group in self._split(symbols):
+            places = [symbols.index(x) for x in group]
+            found[(..., *np.ix_(*[places] * axes))] = part(group)
+        return found
+
+    def _is_exact(self, x: Symbol) -> bool:
+        return len(self._solver.reduced(self._integrand, [x]).spaces) == 1
+
+    def _together(self, group: tuple[Symbol, ...]) -> Densities | None:
+        """One numeric problem for a whole group, unless some of them have a marginal in a formula."""
+        if len(group) == 1 or any(self._is_exact(x) for x in group):
+            return None
+        return self._solver.densities(self._solver.reduced(self._integrand, group), self._values)
+
+    def _means(self, symbols: Sequence[Symbol]) -> Any:
+        def part(group: tuple[Symbol, ...]) -> Any:
+            rows = self._together(group)
+            found = rows.each(lambda row: row.moments(group)[0], (len(group),)) if rows else np.nan
+            # Where the second moments are not finite, only a marginal can tell whether its mean exists.
+            return found if np.isfinite(found).all() else super(ScalarsPosterior, self)._means(group)
+
+        return self._gathered(symbols, part)
+
+    def _covariance(self, symbols: Sequence[Symbol]) -> Any:
+        def part(group: tuple[Symbol, ...]) -> Any:
+            rows = self._together(group)
+            found = rows.each(lambda row: row.moments(group)[1], (len(group),) * 2) if rows else np.nan
+            return found if np.isfinite(found).all() else self._pair_by_pair(group)
+
+        return self._gathered(symbols, part, 2)
+
+    def _variances(self, symbols: Sequence[Symbol]) -> Any:
+        def part(group: tuple[Symbol, ...]) -> Any:
+            rows = self._together(group)
+            found = rows.each(lambda row: row.moments(group)[1].diagonal(), (len(group),)) if rows else np.nan
+            return (
+                found
+                if np.isfinite(found).all()
+                else self._of_marginals(group, lambda marginal: marginal.var())
+            )
+
+        return self._gathered(symbols, part)
+
+    def _pair_by_pair(self, group: tuple[Symbol, ...]) -> Any:
+        variances, means = self._of_marginals(group, lambda marginal: marginal.var()), self._means(group)
+        found = np.where(np.eye(len(group)), variances[..., None], np.nan)
+        if np.isinf(variances).any() and len(group) > 1 and self.options.on_error == "raise":
+            raise UndefinedError("a variance is infinite, so the covariances need not exist. Use var().")
+        for (j, x), (k, y) in combinations(enumerate(group), 2):
+            centres = Symbol("first mean", real=True), Symbol("second mean", real=True)
+            values = self._values.with_({centres[0].name: means[..., j], centres[1].name: means[..., k]})
+            spread = np.sqrt(variances[..., j] * variances[..., k])
+            found[..., j, k] = found[..., k, j] = self._solver.average(
+                self._integrand, values, (x - centres[0]) * (y - centres[1]), spread
+            )
+        return found
+
+    def _whole(self, group: tuple[Symbol, ...]) -> Densities:
+        return self._solver.densities(self._integrand.around(group), self._values)
+
+    def _mode(self, symbols: Sequence[Symbol]) -> Any:
+        def part(group: tuple[Symbol, ...]) -> Any:
+            if len(group) == 1:
+                return np.expand_dims(self._marginal(group[0]).mode(), -1)
+            if len(group) < len(self._integrand.around(group).spaces):
+                raise ModelError(
+                    "the mode of some of the unknowns is not computed. Ask for all of them, or for one."
+                )
+            self._require_proper(group)
+            return self._whole(group).each(Density.mode, (len(group),))
+
+        return self._gathered(symbols, part)
+
+    def _require_proper(self, group: tuple[Symbol, ...]) -> None:
+        """An improper density can have a highest point too. A marginal in a formula tells at little cost."""
+        for x in [x for x in group if self._is_exact(x)][:1]:
+            self._marginal(x).median()
+
+    def _curvature(self) -> Any:
+        def part(group: tuple[Symbol, ...]) -> Any:
+            if len(group) == 1:
+                return np.expand_dims(self._marginal(group[0]).laplace().var, (-1, -2))
+            return self._whole(group).each(Density.laplace_covariance, (len(group),) * 2)
+
+        return self._gathered(self._symbols, part, 2)
+
+    def _draws(self, size: int, rng: np.random.Generator) -> Any:
+        found = np.empty((size, *self.shape, len(self._symbols)))
+        for block in blocks_of(self._integrand):
+            for x, draws in self._chained(block, self._values, size, rng).items():
+                found[..., [each.name for each in self._symbols].index(x)] = draws
+        return found
+
+    def _chained(
+        self, block: Integrand, values: Values, size: int, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        """Draw one unknown from its marginal, and each of the others given those before it."""
+        first = min(block.unknowns, key=lambda x: len(self._solver.reduced(block, [x]).spaces))
+        if len(self._solver.reduced(block, [first]).spaces) > 2:
+            draws = self._whole(block.unknowns).each(
+                lambda row: row.draws(size, rng), (size, len(block.unknowns))
+            )
+            return {x.name: np.moveaxis(draws[..., k], -1, 0) for k, x in enumerate(block.unknowns)}
+        drawn = {first.name: self._marginal(first).sample(size, rng)}
+        while len(drawn) < len(block.spaces):
+            rest = block.given_values_of([x for x in block.unknowns if x.name in drawn])
+            x = min(rest.unknowns, key=lambda x: len(self._solver.reduced(rest, [x]).spaces))
+            if len(self._solver.reduced(rest, [x]).spaces) > 1:
+                raise ModelError(
+                    "drawing from this posterior is not possible. Use a sampler such as PyMC or Stan."
+                )
+            conditional = self._solver.marginal(
+                rest, replace(values.with_(drawn), shape=(size, *self.shape), bad=None), x
+            )
+            drawn[x.name] = conditional.sample(1, rng)[0]
+        return drawn
+
+    def _log_normalizer(self) -> Entry:
+        return self._solver.log_total(self._integrand, self._values, self._joint.log_constant)

@@ -1,0 +1,134 @@
+"""Marginals, means and totals of a density: exactly as far as that goes, and then by numbers."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from sympy import Basic, Expr, S, Symbol
+
+from bayeskit.derive.elimination import Integrand, blocks_of, reduced
+from bayeskit.derive.recognise import Match, normalise
+from bayeskit.errors import ImproperPosteriorError, ModelError
+from bayeskit.evaluate.answers import joined
+from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.evaluate.checks import first
+from bayeskit.evaluate.expression import evaluator
+from bayeskit.evaluate.posterior import Posterior
+from bayeskit.evaluate.several.density import Density
+from bayeskit.evaluate.several.marginal import Integrated, Marginal
+from bayeskit.evaluate.several.rows import Densities
+from bayeskit.evaluate.summary import Entry
+from bayeskit.evaluate.values import Values
+from bayeskit.options import Options, options
+from bayeskit.symbolic.measure import Measure
+
+_MOST_ELIMINATED = (
+    8  # With more unknowns than this in one group, none is tried: the formulas would be too long.
+)
+
+
+@lru_cache(maxsize=512)
+def _reduced(integrand: Integrand, keep: frozenset[Symbol], exactly: bool) -> Integrand:
+    integrand = integrand.around(keep)
+    if not exactly or len(integrand.spaces) > _MOST_ELIMINATED:
+        return integrand
+    found = reduced(integrand, keep)
+    # What is left would have to be sampled in any case, and is better left log-concave.
+    return found if len(found.spaces) <= 3 else integrand
+
+
+@lru_cache(maxsize=512)
+def _as_measure(integrand: Integrand, exactly: bool) -> tuple[Measure, Expr, Match | None]:
+    measure, rest = integrand.conditional(integrand.unknowns[0])
+    return measure, rest, normalise(measure, (*integrand.given, *integrand.needs)) if exactly else None
+
+
+class Solver:
+    """Chooses the route for each question, under some options, and keeps the numeric work for the next one."""
+
+    def __init__(self, settings: Options) -> None:
+        self._settings, self._exactly = settings, settings.route != "quadrature"
+        self._kept: dict[Integrand, Densities] = {}
+
+    def reduced(self, integrand: Integrand, keep: Iterable[Symbol]) -> Integrand:
+        """The factor that holds some unknowns, with the others integrated out where that is exact."""
+        return _reduced(integrand, frozenset(keep), self._exactly)
+
+    def densities(self, integrand: Integrand, values: Values) -> Densities:
+        """The numeric problems of an integrand with several unknowns left."""
+        if self._settings.route == "closed":
+            raise ModelError(f'there is no closed form over {integrand.unknowns}. Use route="auto".')
+        kept = self._kept.get(integrand)
+        if kept is None or kept.values.known is not values.known:
+            kept = self._kept[integrand] = Densities(
+                integrand, self._proper(integrand, values), self._settings
+            )
+        return kept
+
+    def _proper(self, integrand: Integrand, values: Values) -> Values:
+        """The values, once the integrals already done are seen to be finite at them."""
+        for need in integrand.needs:
+            with np.errstate(all="ignore"):
+                failing = np.broadcast_to(np.logical_not(elementwise(need)(values)), values.shape)
+            if failing.any() and self._settings.on_error == "raise":
+                place = f"at index {list(first(failing))}: " if values.shape else ""
+                raise ImproperPosteriorError(
+                    f"{place}the posterior has a finite integral only if {need}. Use proper priors."
+                )
+            values = values.failing(failing) if failing.any() else values
+        return values
+
+    def marginal(
+        self,
+        integrand: Integrand,
+        values: Values,
+        x: Symbol,
+        whole: Any = None,
+        names: Mapping[str, Basic] = {},
+    ) -> Marginal:
+        """The posterior of one unknown."""
+        integrand, known = self.reduced(integrand, [x]), partial(dict, names)
+        with options(**vars(self._settings)):
+            if len(integrand.spaces) == 1:
+                measure, _, match = _as_measure(integrand, self._exactly)
+                return Marginal(measure, self._proper(integrand, values), match, names=known, whole=whole)
+            problems = self.densities(integrand, values)
+            # The measure shows only the support: there is no formula for the density.
+            space, route = integrand.space(x).weighted(S.NaN), Integrated(problems, x, problems.values)
+            return Marginal(space, problems.values, names=known, route=route, whole=whole)
+
+    def average(self, integrand: Integrand, values: Values, function: Basic, floor: Any = 0.0) -> Any:
+        """The mean of a function. Below ``floor`` it needs no relative accuracy."""
+        held = [x for x in integrand.unknowns if function.has(x)]
+        if not held:
+            return evaluator(function)(values)
+        if len(held) == 1:
+            return self.marginal(integrand, values, held[0]).expect(function)
+        problems = self.densities(self.reduced(integrand, held), values.with_({"the floor": floor}))
+        return problems.values.mask(
+            problems.each(lambda row: row.average(function, {}, row.values["the floor"]).value)
+        )
+
+    def log_total(self, integrand: Integrand, values: Values, offset: Expr = S.Zero) -> Entry:
+        """The log of the whole integral, plus a formula."""
+        free = integrand.log_density.as_independent(*integrand.unknowns, as_Add=True)[0]
+        constant = evaluator(offset + free, 1.0)(values)
+        totals, errors, routes = zip(
+            *(self._log_factor(block, values) for block in blocks_of(integrand)), strict=True
+        )
+        return Entry(constant + sum(totals), sum(errors), joined(*routes))
+
+    def _log_factor(self, integrand: Integrand, values: Values) -> Entry:
+        integrand = min(
+            (self.reduced(integrand, [x]) for x in integrand.unknowns), key=lambda each: len(each.spaces)
+        )
+        if len(integrand.spaces) > 1:
+            problems = self.densities(integrand, values)
+            value, error = np.moveaxis(problems.each(Density.log_total, (2,)), -1, 0)
+            return Entry(problems.values.mask(value), error, problems.route)
+        measure, rest, match = _as_measure(integrand, self._exactly)
+        with options(**vars(self._settings)):
+            return Posterior(
+                measure, self._proper(integrand, values), match, log_constant=rest
+            )._log_normalizer()

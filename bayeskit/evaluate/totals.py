@@ -1,0 +1,164 @@
+"""A typed likelihood must total one. Where its structure does not prove that, quadrature checks it."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from sympy import Basic, Indexed, Symbol
+
+from bayeskit.derive.joint import Joint
+from bayeskit.errors import BayeskitError, ImproperPosteriorError
+from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.families import Mixture, Truncated
+from bayeskit.families.law import Scalar
+from bayeskit.notation.declaration import Variable, leaves, name_of
+from bayeskit.options import options
+from bayeskit.symbolic.measure import Measure
+
+_WITHIN = 1e-7
+_DRAWS, _ENOUGH, _ROWS = 60, 4, 3
+_PLACES = (0.21, 0.52, 0.83)  # in the unknowns' supports
+
+
+def check_totals(joint: Joint, values: Mapping[str, Any] | None = None) -> None:
+    """Raise if a typed law of the data, or a typed part of a mixture, does not total one.
+
+    Without values it is tried at seeded ones, and refused if it fails at all of them. If it fails at only some,
+    it may hold on a domain that was not declared, and it is tried again at the values of each call.
+    """
+    for variable, measure in _in_doubt(joint):
+        for point in _given_points(joint, measure, values) if values is not None else ():
+            if fault := _fault(variable, measure, joint, point):
+                raise variable.error(fault)
+
+
+@lru_cache(maxsize=256)
+def _in_doubt(joint: Joint) -> tuple[tuple[Variable, Measure], ...]:
+    doubtful = []
+    for variable, measure in _unproved(joint):
+        faults = []
+        for point in _drawn_points(joint, measure):
+            faults += [fault] if (fault := _fault(variable, measure, joint, point)) is not None else []
+            if faults.count("") >= _ENOUGH or len(faults) >= 3 * _ENOUGH:
+                break
+        if faults and all(faults):
+            raise variable.error(faults[0])
+        doubtful += [(variable, measure)] if any(faults) or not faults else []
+    return tuple(doubtful)
+
+
+def _parts(law: Any) -> Iterator[Scalar]:
+    """The laws inside this one whose weights would mean nothing unless they total one."""
+    if isinstance(law, Truncated):
+        yield from _parts(law.law)
+    for part in law.laws if isinstance(law, Mixture) else ():
+        yield from _parts(part) if isinstance(part, Mixture) else [part]
+
+
+def _unproved(joint: Joint) -> Iterator[tuple[Variable, Measure]]:
+    for variable in (
+        v for v in joint.declaration.variables if not v.law.normalised and not v.symbol.is_Matrix
+    ):
+        from bayeskit.derive.recognise import normalise
+        from bayeskit.symbolic.tidy import tidy
+
+        scalars = {
+            x: Symbol(name_of(x), **x.base.label.assumptions0)
+            for x in leaves(variable.symbol, *variable.inputs)
+            if isinstance(x, Indexed)
+        }
+        is_data = variable in joint.declaration.observed and not isinstance(variable.law, Mixture)
+        for law in (
+            law for law in ([variable.law] * is_data + list(_parts(variable.law))) if not law.normalised
+        ):
+            x = variable.symbol.xreplace(scalars)
+            measure = law.xreplace(scalars).bind(x).measure(x)
+            match = normalise(measure, joint.facts.conditions)
+            if match is None or tidy(match.log_total) != 0:
+                yield variable, measure
+
+
+def _symbols(joint: Joint, measure: Measure) -> list[Basic]:
+    """The known symbols of a law, with those that the limits of the unknowns need."""
+    limits = (end for prior in joint.priors for end in (prior.lower, prior.upper, *dict(prior.atoms)))
+    found = leaves(measure.log_density, measure.lower, measure.upper, *limits) - {
+        measure.variable,
+        *joint.unknowns,
+    }
+    return sorted(found, key=str)
+
+
+def _drawn_points(joint: Joint, measure: Measure) -> Iterator[dict[str, float]]:
+    rng, symbols = np.random.default_rng(0), _symbols(joint, measure)
+    ends = {x for end in (measure.lower, measure.upper) for x in leaves(end)} if measure.lattice else set()
+    relations = [
+        c.relation
+        for c in joint.conditions
+        if set(map(name_of, leaves(c.relation))) <= set(map(name_of, symbols))
+    ]
+    for _ in range(_DRAWS if symbols else 1):
+        point = {}
+        for x in symbols:
+            size = (
+                rng.integers(1, 7)
+                if x.is_integer or x in ends
+                else rng.choice([rng.uniform(0.1, 0.9), rng.uniform(1.1, 4)])
+            )
+            point[name_of(x)] = float(-size if x.is_nonpositive else size)
+        if all(elementwise(relation)(point) for relation in relations):
+            yield point
+
+
+def _given_points(joint: Joint, measure: Measure, values: Mapping[str, Any]) -> Iterator[dict[str, float]]:
+    names = list(map(name_of, _symbols(joint, measure)))
+    if all(name in values for name in names):
+        own = {name_of(x) for x in joint.declaration.symbols if isinstance(x, Indexed)}
+        arrays = np.broadcast_arrays(
+            *(values[n] if n in own else np.asarray(values[n])[..., None] for n in names), [0]
+        )
+        for k in np.unique(np.linspace(0, arrays[0].size - 1, _ROWS * bool(arrays[0].size)).astype(int)):
+            yield {name: float(array.flat[k]) for name, array in zip(names, arrays, strict=False)}
+
+
+def _inside(prior: Measure, share: float, point: Mapping[str, float]) -> float:
+    if not prior.has_density:
+        return float(elementwise(prior.atoms[int(share * len(prior.atoms))].value)(point))
+    lower, upper = (elementwise(end)(point) for end in (prior.lower, prior.upper))
+    if np.isfinite(upper - lower):
+        x = lower + share * (upper - lower)
+    else:
+        x = (
+            lower + 4 * share
+            if np.isfinite(lower)
+            else upper - 4 * share
+            if np.isfinite(upper)
+            else 4 * share - 2
+        )
+    return float(round(x) if prior.lattice else x)
+
+
+def _fault(variable: Variable, measure: Measure, joint: Joint, point: dict[str, float]) -> str | None:
+    """The message if the total is not one, "" if it is, and None if it cannot be computed here."""
+    from bayeskit.evaluate.posterior import Posterior
+
+    priors, verdict = [prior for prior in joint.priors if prior.variable != measure.variable], None
+    for share in _PLACES if priors else _PLACES[:1]:
+        at = dict(point)
+        try:
+            for prior in priors:
+                at[prior.variable.name] = _inside(prior, share, at)
+            with options(on_error="raise", route="quadrature"), np.errstate(all="ignore"):
+                total = np.exp(Posterior(measure, at).log_normalizer())
+        except ImproperPosteriorError:
+            total = np.inf
+        except (BayeskitError, KeyError):
+            continue
+        if not abs(total - 1) <= _WITHIN:
+            where = ", ".join(f"{name} = {value:.4g}" for name, value in at.items())
+            return (
+                f"the law of {variable.name} must total one, but it totals {total:.9g}{where and ' at ' + where}. "
+                f"Put the normalising factor into the formula."
+            )
+        verdict = ""
+    return verdict
