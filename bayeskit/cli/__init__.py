@@ -1,22 +1,29 @@
 """The ``bayeskit`` command."""
 
 import os
+from importlib import import_module
 from typing import Any
 
 import click
 
 from bayeskit.cli.arguments import BAD_INPUT, NO_ANSWER
-from bayeskit.cli.check import check
-from bayeskit.cli.derive import derive
-from bayeskit.cli.detect import detect
-from bayeskit.cli.estimate import estimate
 from bayeskit.errors import BayeskitError
+
+_MODULES = {"derive": "derive", "estimate": "estimate", "check": "check", "test": "detect"}
 
 
 class _Commands(click.Group):
-    """Reports every failure in a line or two, and never with the status 1 of a wrong answer."""
+    """Loads only the command that is called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = _MODULES.get(cmd_name)
+        return getattr(import_module(f"bayeskit.cli.{module}"), module) if module else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Report every failure in a line or two, and never with the status 1 of a wrong answer."""
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
@@ -38,10 +45,9 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[derive, estimate, check, detect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="bayeskit")
+@click.version_option(package_name="bayeskit", prog_name="bayeskit")
 def main() -> None:
     """Bayesian estimation and detection from a declared model.
 

@@ -28,7 +28,7 @@ def check(
     unknown: str | None,
     **offered: str | None,
 ) -> None:
-    """Check an answer, without showing the right one.
+    """Check an answer, without showing the right formula.
 
     The exit status is 0 if it is right, 1 if it is wrong, 2 for bad input, and 3 if bayeskit cannot tell.
 

@@ -1,0 +1,190 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from statistics import NormalDist
+
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+from tex import needs_tex
+
+from bayeskit.cli import main
+
+POLL = "p ~ Beta(a, b); y ~ Binomial(N, p)"
+COUNTS = "rate ~ Exponential(rate=1); y[i] ~ Poisson(rate)"
+DETECTOR = ["--h0", "x[i] ~ Normal(0, 1)", "--h1", "x[i] ~ Normal(A, 1); assume A > 0"]
+
+
+def run(*arguments, data=None):
+    return CliRunner().invoke(main, [*map(str, arguments), *(["--data", "-"] if data else [])], input=data)
+
+
+def records(*arguments, data=None):
+    result = run(*arguments, "--format", "json", data=data)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_derive_gives_the_polls_mode_exactly_and_as_a_decimal():
+    output = run("derive", POLL, "a=3", "b=2", "N=500", "y=287", "--show", "mode").output
+    assert "Beta(290, 215)" in output
+    assert "289/503 ≈ 0.574553" in output
+
+
+def test_derive_reads_a_file_and_chooses_the_format_by_the_ending(tmp_path):
+    (tmp_path / "poll.bayes").write_text(POLL.replace("; ", "\r\n"), encoding="utf-8-sig")
+    for name, start in [("a.tex", r"\documentclass"), ("a.md", "## "), ("a.txt", "The posterior")]:
+        assert run("derive", tmp_path / "poll.bayes", "--show", "mean", "-o", tmp_path / name).output == ""
+        assert (tmp_path / name).read_text(encoding="utf-8").startswith(start)
+
+
+@needs_tex
+def test_derive_makes_a_pdf(tmp_path):
+    assert run("derive", POLL, "--show", "mean", "--blanks", "-o", tmp_path / "a.pdf").exit_code == 0
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("loss", ["squared", "Squared()", "(p - d)^2"])
+def test_a_loss_is_named_or_typed(loss):
+    assert "(a + y)/(a + b + N)" in run("derive", POLL, "--loss", loss).output
+
+
+def test_derive_goes_on_where_the_mean_does_not_exist():
+    result = run("derive", "x ~ Cauchy(m, 1)")
+    assert result.exit_code == 0
+    assert "median(x)" in result.output
+
+
+def test_estimate_agrees_with_scipy():
+    (row,) = records(
+        "estimate", POLL, "a=3", "b=2", "N=500", "y=287", "--level", "0.9", "--probability", "p > 1/2"
+    )
+    law = stats.beta(290, 215)
+    expected = [law.mean(), law.std(), law.median(), 289 / 503, *law.interval(0.9), law.sf(0.5)]
+    assert list(row.values()) == pytest.approx(expected, rel=1e-9)
+
+
+def test_an_undefined_mean_leaves_the_rest_of_its_row():
+    rows = records("estimate", "x ~ StudentT(k, 2, 1)", "k=1,3")
+    assert [(row["mean"], row["median"]) for row in rows] == [(None, 2), (2, 2)]
+
+
+def test_rows_are_problems_and_other_columns_pass_through():
+    rows = records("estimate", POLL, "a=1", "b=1", data="\ufeffsite;n;Y;mean\n007;8;3;x\nb;2;0;y\n")
+    assert [(row["site"], row["mean"], row["mean (result)"]) for row in rows] == [
+        ("007", "x", 0.4),
+        ("b", "y", 0.25),
+    ]
+
+
+def test_rows_are_observations_of_an_indexed_name():
+    data = "desk,n,y\na,1,3\nb,2,1\na,3,4\nc,4,0\nc,5,2\nd,6,7\n"
+    assert records("estimate", COUNTS, data=data)[0]["mean"] == pytest.approx(18 / 7)
+    means = {row["desk"]: row["mean"] for row in records("estimate", COUNTS, "--by", "desk", data=data)}
+    assert means == pytest.approx({"a": 8 / 3, "b": 1, "c": 1, "d": 4})
+
+
+def test_a_column_can_be_paired_with_a_symbol():
+    assert records("estimate", COUNTS, "--column", "y=Calls", data="Calls\n3\n5\n")[0][
+        "mean"
+    ] == pytest.approx(3)
+
+
+def test_text_that_a_spreadsheet_would_run_stays_text_in_csv():
+    data = '=name,y\n=1+1,1\n-5,1\n"@a,b",1\n'
+    output = run("estimate", POLL, "a=1", "b=1", "N=2", "--format", "csv", data=data).stdout
+    assert [row[0] for row in csv.reader(io.StringIO(output))] == ["'=name", "'=1+1", "-5", "'@a,b"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "data", "message"),
+    [
+        (["estimate", POLL, "a=1", "b=1"], "N,y\n3,1\n\n3,2\n3,10\n", "row 5: y = 10"),
+        (["estimate", COUNTS], "y\n1\n2\n-3\n", "row 4: y = -3"),
+        (["estimate", POLL, "a=1", "b=1", "N=3"], "N,y\n3,1\n", "N is given twice"),
+        (
+            ["estimate", "m ~ Flat(); x[i] ~ Normal(m, sd=s)"],
+            "x,s\n1,1\n2,2\n",
+            "row 3, column s: the value changes",
+        ),
+        (["estimate", COUNTS, "--by", "desk"], "desk,y\na,1\n,2\n", "row 3, column desk"),
+        (["estimate", COUNTS], "é,y\n1,2\n".encode("cp1252"), "--encoding"),
+        (["estimate", POLL, "a=1", "b=1", "N=3", "y=x"], None, "y=x is not a number"),
+        (["estimate", POLL, "a=1", "b=1", "N=3", "y=1", "z=2"], None, "z"),
+        (["estimate", POLL, "a", "=", "1"], None, "not NAME=VALUE"),
+        (["derive", "no-such.bayes"], None, "there is no file no-such.bayes"),
+        (["derive", "p ~ Bta(1, 1)"], None, "Beta"),
+        (["derive", POLL, "--loss", "sqared"], None, "Squared"),
+        (["derive", POLL, "-o", "a.docx"], None, ".tex"),
+        (["check", POLL], None, "Give an answer"),
+        (["check", POLL, "--mean", "(a + y"], None, ")"),
+        (["test", *DETECTOR, "--pfa", "0.1", "--priors", "0.5,0.5"], None, "Choose"),
+    ],
+)
+def test_bad_input_gets_a_message_and_status_2(arguments, data, message):
+    result = run(*arguments, data=data)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_a_failed_run_leaves_the_output_file(tmp_path):
+    target = tmp_path / "results.csv"
+    target.write_text("before")
+    assert run("estimate", POLL, "a=1", "b=1", "-o", target, data="N,y\n3,1\n3,10\n").exit_code == 2
+    assert target.read_text() == "before"
+
+
+@pytest.mark.parametrize(("answer", "status"), [("(y + a)/(N + a + b)", 0), ("y/N", 1)])
+def test_check_exits_with_0_if_right_and_1_if_wrong(answer, status):
+    assert run("check", POLL, "--mean", answer).exit_code == status
+
+
+def test_a_neyman_pearson_rule_has_the_textbook_threshold_and_power():
+    (row,) = records("test", *DETECTOR, "--pfa", "0.01", "A=0.5", "N=16")
+    z = NormalDist().inv_cdf(0.99)
+    assert (row["threshold"], row["power"]) == pytest.approx((z / 4, NormalDist().cdf(2 - z)))
+
+
+def test_each_group_gets_its_own_threshold_and_decision():
+    data = "run,x\na,2\nb,2\nb,2\nc,0\nc,1\n"
+    rows = records("test", *DETECTOR, "--pfa", "0.01", "A=1", "--by", "run", data=data)
+    assert [row["decision"] for row in rows] == ["H0", "H1", "H0"]
+
+
+def test_a_bayes_rule_weighs_priors_and_costs():
+    (row,) = records("test", *DETECTOR, "--priors", "0.8,0.2", "--miss", "4", "A=1", "N=3")
+    assert row["threshold"] == pytest.approx(0.5)
+
+
+def test_data_alone_give_the_log_ratio():
+    assert records("test", *DETECTOR, "A=1", "x=1,2") == [{"log_ratio": 2}]
+
+
+def test_the_number_of_observations_can_be_solved_for():
+    assert (
+        records("test", *DETECTOR, "--pfa", "0.01", "A=0.5", "--solve", "N", "--power", "0.9")[0]["N"] == 53
+    )
+
+
+def test_hypotheses_alone_give_the_derivation():
+    assert "Q(Q⁻¹(P_FA) - A √N)" in run("test", *DETECTOR).output
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["estimate", POLL, "a=1", "b=1", "N=9", "y=3"],
+        ["estimate", POLL, "a=1", "b=1", "N=9", "y=3,5"],
+        ["test", *DETECTOR, "--pfa", "0.01", "A=1", "N=2"],
+    ],
+)
+def test_plot_writes_a_figure(arguments, tmp_path):
+    assert run(*arguments, "--plot", tmp_path / "a.svg").exit_code == 0
+    assert "<svg" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+
+def test_starting_loads_neither_matplotlib_nor_scipy():
+    script = "import sys, bayeskit.cli.estimate; print(sorted({'matplotlib', 'scipy'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
