@@ -49,7 +49,7 @@ def sticks(
     shapes = dict(zip(joint.declaration.unknowns[0].symbol, alpha, strict=True))
     measures, meanings, left = [], {}, S.One
     for cell in cells:
-        shape, share = shapes.pop(cell), Symbol(cell.name, real=True, positive=True) if shapes else S.One
+        shape, share = shapes.pop(cell), cell if shapes else S.One
         measures += [Beta(shape, Add(*shapes.values())).measure(share)] if shapes else []
         meanings[cell], left = left * share, left * (1 - share)
     spaces = tuple(replace(measure, log_density=S.Zero) for measure in measures)

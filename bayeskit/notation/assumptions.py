@@ -128,7 +128,7 @@ def with_assumptions(declaration: Declaration) -> Declaration:
                     known[name] = _joined(name, {fact, *known.get(name, ())})
         for variable in declaration.variables:
             if isinstance(variable.symbol, ImmutableMatrix):
-                facts = frozenset(["nonnegative"] + ["integer"] * variable.law.lattice)  # type: ignore[attr-defined]
+                facts = frozenset(["nonnegative", "integer" if variable.law.lattice else "positive"])  # type: ignore[attr-defined]
                 known |= dict.fromkeys(map(name_of, variable.symbol), facts)
             elif not variable.symbol.is_Matrix:
                 found = _of_support(variable, known, variable in declaration.unknowns)

@@ -17,10 +17,12 @@ from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.several import importance, quadrature
 from bayeskit.evaluate.several.importance import Cloud, Estimate
+from bayeskit.evaluate.several.lattice import Moments, moments_about
 from bayeskit.evaluate.several.peak import Peak, climb
 from bayeskit.evaluate.several.quadrature import Quadrature, Terrain
 from bayeskit.evaluate.several.route import SAMPLERS
 from bayeskit.evaluate.values import Values
+from bayeskit.options import current
 
 _STARTS = 8
 _MOST_SWEEPS = 200
@@ -65,11 +67,21 @@ class Density(Terrain):
         assert self.peak is not None
         return importance.sampled(self.surface, self.peak)
 
+    @cached_property
+    def _quick_moments(self) -> Moments | None:
+        if self.peak is None or not self.peak.sharp:
+            return None
+        return moments_about(self.surface, self.peak, 10 * current().rtol)
+
     def log_total(self) -> Estimate:
         """The log of the integral."""
         if self.sampled:
             value, error = self.cloud.log_total
             return Estimate(value + evaluator(self.surface.constant, 1.0)(self.values), error)
+        if quick := self._quick_moments:
+            return Estimate(
+                quick.log_total + evaluator(self.surface.constant, 1.0)(self.values), quick.total_error
+            )
         found = Quadrature(self).run()
         return Estimate(found.log_total[0], found.errors[0, 0])
 
@@ -88,7 +100,9 @@ class Density(Terrain):
         return mean, importance.moments(points, weights / weights.sum())[1], error
 
     def _integrated_moments(self, symbols: tuple[Symbol, ...]) -> tuple[Any, Any, Any]:
-        size = len(symbols)
+        size, places = len(symbols), [self.integrand.unknowns.index(x) for x in symbols]
+        if quick := self._quick_moments:
+            return quick.mean[places], quick.covariance[np.ix_(places, places)], quick.mean_error[places]
         if any(space.lattice or space.atoms for space in self.integrand.spaces):
             return np.full(size, np.nan), np.full((size, size), np.nan), np.full(size, np.nan)
         centres, spreads = np.array([self.bulk(x) for x in symbols]).T

@@ -1,6 +1,7 @@
 """The numeric posterior of a vector, or of several unknowns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -222,10 +223,9 @@ class JointPosterior:
         for x in self._shown:
             own = self._marginal(x).central_entries()
             entries |= {f"{x.name} {name}": entry for name, entry in own.items()}
-        try:
+        # An improper prior has no evidence, and statistics alone may not determine it.
+        with suppress(ImproperPosteriorError, DataError):
             entries["log_evidence"] = self.log_evidence_entry()
-        except (ImproperPosteriorError, DataError):
-            pass  # An improper prior has no evidence, and statistics alone may not determine it.
         return Summary(entries)
 
     # What each kind of posterior supplies.

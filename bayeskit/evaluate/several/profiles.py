@@ -117,8 +117,7 @@ class Panelled:
 
     def mode(self) -> Estimate:
         """The highest turning point of the polynomials, or an end."""
-        x, log_slope = self._axis.point(nodes_of(self._panels.start, self._panels.end))
-        logs = self._panels.logs - log_slope
+        logs = self._panels.logs - self._axis.point(nodes_of(self._panels.start, self._panels.end))[1]
         heights = np.exp(logs - logs.max())
         for side in (0, 1):
             if heights[-side, -side] > 1 - 1e-9 and np.isfinite(self._axis[side]):

@@ -91,7 +91,7 @@ class Surface:
             Axis(float(elementwise(lower)(values)), float(elementwise(upper)(values)), farthest=farthest)
             for lower, upper, farthest in _limits(integrand)
         ]
-        self._lower, self._upper = np.array([axis[:2] for axis in self.axes]).T
+        self._lower, self._upper = np.array([axis[:2] for axis in self.axes]).T[..., None]
 
     @property
     def constant(self) -> Any:
@@ -115,7 +115,7 @@ class Surface:
 
     def heights(self, points: Any) -> Any:
         """The log-density, which is ``-inf`` outside the support."""
-        inside = ((points >= self._lower) & (points <= self._upper)).all(axis=-1)
+        inside = ((self._lower <= points.T) & (self._upper >= points.T)).all(axis=0)
         return np.where(inside, self._run(self._compiled.heights, self._compiled.names, points.T)[0], -np.inf)
 
     def derivatives(self, point: Any) -> tuple[float, Any, Any]:
