@@ -62,6 +62,8 @@ class Formula(Worked):
         The values at which to check it, where they cannot be drawn at random.
     extra
         Symbols that take a value although neither the models nor the expression need show them.
+    costly
+        Whether the reference is slow, so that a few moderate points must do.
 
     Examples
     --------
@@ -87,6 +89,7 @@ class Formula(Worked):
     numeric: Callable[[Any], Any] | None = field(default=None, compare=False)
     points: Callable[[], Iterable[Mapping[str, Any]]] | None = field(default=None, compare=False)
     extra: tuple[Symbol, ...] = ()
+    costly: bool = field(default=False, compare=False)
     settings: Options = field(default_factory=current, compare=False)
 
     def __call__(self, /, **keywords: Any) -> Any:
@@ -126,7 +129,7 @@ class Formula(Worked):
                 raise ModelError(f"the answer holds the unknown {unknown}, but the {self.name} does not.")
         with options(**vars(self.settings)):
             compare = partial(formula._differs_from, answer)
-            verdict = agreement(compare, formula._points(), _ANSWER_POINTS, "the answer and the formula")
+            verdict = agreement(compare, formula._points(), _ANSWER_POINTS, "the answer gives the same")
             if (
                 verdict.status != "failed"
                 and self.kind == "closed"
@@ -232,17 +235,18 @@ class Formula(Worked):
         conditions = [c.relation for joint in self.joints for c in joint.conditions] + list(self.conditions)
         ranges = list(dict.fromkeys(each for joint in self.joints for each in joint.declaration.ranges))
         symbols = list((declared | self._own_symbols).values())
-        return draw_points(symbols, conditions, ranges, extreme=self.kind == "closed")
+        return draw_points(symbols, conditions, ranges, extreme=self.kind == "closed" and not self.costly)
 
     @cached_property
     def _verdict(self) -> Verdict:
         verdict = Verdict("undecided", "there is no second route to this result")
         with options(**vars(self.settings) | {"on_error": "raise", "rtol": Options.rtol}):
             if self.reference or self.numeric:
-                routes = "the formula and an independent numeric route"
-                verdict = agreement(self._differs, self._points(), _POINTS[self.kind], routes)
+                wanted = _POINTS["integral" if self.costly else self.kind]
+                routes = "a numeric route gives the same"
+                verdict = agreement(self._differs, self._points(), wanted, routes)
             if verdict.status != "failed" and self.proof and attempt(self.proof, self.expr):
-                return Verdict("proved", "it follows by algebra" + f", and {verdict.reason}" * bool(verdict))
+                return Verdict("proved", "by algebra" + f", and {verdict.reason}" * bool(verdict))
         return verdict
 
     def _differs(self, point: Mapping[str, Any]) -> str | None:
@@ -276,8 +280,8 @@ class Formula(Worked):
 def verdict_step(verdict: Verdict) -> Step:
     """The closing remark of a derivation."""
     reason = repr(verdict).removeprefix(verdict.status).removeprefix(": ")
-    words = f"The result is {verdict.status}" if verdict.status != "failed" else "The check failed"
-    return step("verdict", "{words}.", blankable=False, words=f"{words}: {reason}" if reason else words)
+    words = f"Check ({verdict.status})" + f": {reason}" * bool(reason)
+    return step("verdict", "{words}.", blankable=False, words=words)
 
 
 def _names(expr: Basic) -> set[str]:

@@ -58,11 +58,7 @@ def slope_step(words: str, density: Expr, log_density: Expr, x: Symbol) -> Step:
     """The slope of a log, term by term."""
     terms = [tidy(c * part.diff(x)) for part, c in coefficients(log_density, x).items() if part != 1]
     whole = tidy(log_density.diff(x))
-    slope = (
-        whole
-        if len(terms) < 2 or log_density.is_polynomial(x)
-        else steps.total(*(each for term in terms for each in Add.make_args(term)))
-    )
+    slope = whole if len(terms) < 2 or log_density.is_polynomial(x) else Add(*terms)
     line = chain(Derivative(log(density), x, evaluate=False), "=", slope)
     places = ", at a kink" if first_switch(log_density, x) is not None else ""
     sentence = f"The {{words}} is highest where its slope is zero{places} or at a limit of the support:"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sympy import Derivative, Eq, Expr, Piecewise, Symbol
+from sympy import Derivative, Eq, Expr, Piecewise, Symbol, log
 
 from bayeskit.derive import estimators
 from bayeskit.derive.estimators import Questions
@@ -43,6 +43,7 @@ def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]
         return _window(width, summaries, given)
     if (rule := estimators.stationary_point(loss.slope(x, d), d, questions)) is not None:
         inside = facts.given(x > summaries.measure.lower, x < summaries.measure.upper)
+        inside = inside.given(*(each.args[0] > 0 for each in cost.atoms(log)))
         convex = not summaries.measure.atoms and inside.positive(cost.diff(d, 2))
         return Decision(
             _answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule, convex

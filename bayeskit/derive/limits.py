@@ -9,17 +9,21 @@ from sympy import AccumBounds, Dummy, Expr, Limit, S, Symbol
 from bayeskit.derive.joint import Joint
 from bayeskit.notation.declaration import Statistic
 from bayeskit.symbolic.functions import from_sympy, to_sympy
-from bayeskit.symbolic.tidy import tidy
+from bayeskit.symbolic.tidy import size, tidy
 from bayeskit.symbolic.worker import attempt
+
+_LARGEST_CANCELLED = 100  # nodes
 
 
 def limit_of(expr: Expr, symbol: Symbol, point: Expr, seconds: float) -> Expr | None:
     """The limit, taken from above at a finite point. None if it is not found in time."""
-    plugged = expr.xreplace({symbol: point}) if point.is_infinite else S.NaN
-    if not plugged.has(S.NaN, S.Infinity, S.NegativeInfinity, S.ComplexInfinity, AccumBounds):
-        return tidy(plugged)
     moving = Dummy(positive=True)
     path = {symbol: sympy.sign(point) / moving if point.is_infinite else point + moving}
+    plugged = expr.xreplace({symbol: point}) if point.is_infinite else S.NaN
+    if expr.is_rational_function(symbol) and size(expr) <= _LARGEST_CANCELLED:
+        plugged = sympy.cancel(expr.xreplace(path)).xreplace({moving: S.Zero})
+    if not plugged.has(S.NaN, S.Infinity, S.NegativeInfinity, S.ComplexInfinity, AccumBounds):
+        return tidy(plugged)
     found = attempt(sympy.limit, to_sympy(expr.xreplace(path)), moving, 0, seconds=seconds)
     if found is None or found.has(Limit, AccumBounds, S.NaN, S.ComplexInfinity, moving):
         return None

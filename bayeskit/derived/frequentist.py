@@ -181,6 +181,7 @@ class Frequentist(DerivedLaw):
             reference=reference,
             joints=(rule.joint,),
             inputs=inputs,
+            costly=name == "Bayes risk",
         )
 
     def _risk_steps(

@@ -264,6 +264,7 @@ class DerivedLaw(Worked):
             reference=partial(self._reference, "estimate", (loss,)),
             proof=self._rule_proof(decision.rule),
             inputs=[loss, *self._inputs],
+            costly=loss.minimiser(self._questions) is None,
         )
 
     def _rule_proof(self, rule: Expr | None) -> Callable[[Expr], bool] | None:
@@ -289,6 +290,7 @@ class DerivedLaw(Worked):
         proof: Callable[[Expr], bool] | None = None,
         joints: tuple[Joint, ...] = (),
         inputs: Iterable[Any] = (),
+        costly: bool = False,
     ) -> Formula:
         """A formula for a result. Integrals go to SymPy, whose answer stands only if numbers bear it out."""
         extra = {
@@ -315,6 +317,7 @@ class DerivedLaw(Worked):
                 proof if result.kind == "closed" else None,
                 numeric,
                 extra=tuple(sorted(extra, key=str)),
+                costly=costly,
                 settings=self.settings,
             )
 

@@ -163,14 +163,10 @@ class Derived(Frequentist):
         )
 
     def _log_evidence(self, values: Values) -> Any:
-        from bayeskit.evaluate.expression import evaluator
+        from bayeskit.evaluate.posterior import Posterior
 
-        totals = (self._quadrature(values, prior).log_normalizer() for prior in self.joint.unnormalised)
-        return (
-            self._quadrature(values).log_normalizer()
-            + evaluator(self.joint.log_constant)(values)
-            - sum(totals)
-        )
+        constant, priors = self.joint.log_constant, self.joint.unnormalised
+        return Posterior(self.measure, values, log_constant=constant, priors=priors).log_evidence()
 
     def _evidence(self, values: Values) -> Any:
         with np.errstate(over="ignore"):

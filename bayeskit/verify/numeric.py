@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from bayeskit.errors import BayeskitError
+from bayeskit.errors import BayeskitError, ConvergenceError
 from bayeskit.verify.verdict import Verdict
 
 RTOL = 1e-7
@@ -47,7 +47,7 @@ Comparison = Callable[[Mapping[str, Any]], str | None]
 
 def agreement(compare: Comparison, points: Iterable[Mapping[str, Any]], wanted: int, routes: str) -> Verdict:
     """The verdict of a comparison at ``wanted`` points. One difference fails it."""
-    agreed, obstacle = 0, "no values that meet the conditions were found"
+    agreed, refusals, obstacle = 0, 0, "no values that meet the conditions were found"
     seen: list[str] = []
     for point in islice(points, wanted * _DRAWS_PER_POINT):
         if (key := repr(point)) in seen:
@@ -59,13 +59,16 @@ def agreement(compare: Comparison, points: Iterable[Mapping[str, Any]], wanted: 
             difference = str(finding)
         except BayeskitError as error:
             obstacle = str(error).rstrip(".")
+            # A route that gives up has usually tried for a long time.
+            if (refusals := refusals + isinstance(error, ConvergenceError)) >= wanted:
+                break
             continue
         if difference is not None:
             return Verdict("failed", difference, dict(point))
         if (agreed := agreed + 1) == wanted:
             break
     if agreed >= min(_FEWEST, len(seen)) and agreed:
-        return Verdict("agreed", f"{routes} agree at {agreed} point{'s' * (agreed > 1)}")
+        return Verdict("agreed", f"{routes} at {agreed} test point{'s' * (agreed > 1)}")
     return Verdict("undecided", obstacle)
 
 

@@ -6,10 +6,11 @@ from itertools import count, islice
 from random import Random
 from typing import Any
 
-from sympy import Basic, Expr, Indexed, Number, Rational, S, Symbol
+from sympy import Basic, Eq, Expr, ImmutableMatrix, Indexed, Number, Rational, S, Symbol
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.notation.declaration import Range, name_of
+from bayeskit.symbolic.solving import isolate
 
 _TRIES = 40
 _MOST_OBSERVATIONS = 40
@@ -50,10 +51,13 @@ class _Draw:
         self.magnitudes: dict[str, float] = {}
 
     def point(self, symbols: Sequence[Expr]) -> dict[str, Any] | None:
-        scalars = self._assign([s for s in symbols if not isinstance(s, Indexed)], {})
+        vectors = [s for s in symbols if isinstance(s, ImmutableMatrix)]
+        singles = [s for s in symbols if s not in vectors and not isinstance(s, Indexed)]
+        scalars = self._assign([entry for vector in vectors for entry in vector] + singles, {})
         if scalars is None:
             return None
         point: dict[str, Any] = {name: _plain(value) for name, value in scalars.items()}
+        point |= {name_of(vector): [point.pop(entry.name) for entry in vector] for vector in vectors}
         for position, size in self.sizes.items():
             columns = [s for s in symbols if isinstance(s, Indexed) and s.indices == (position,)]
             length = size.xreplace({s: scalars[s.name] for s in size.free_symbols})
@@ -86,9 +90,17 @@ class _Draw:
 
     def _candidates(self, symbol: Expr, known: Mapping[str, Expr]) -> Iterator[Expr]:
         """Values of the symbol's own magnitude, then values at or between the numbers that may bound it."""
+        name = name_of(symbol)
+        for relation, leaves in self.relations:
+            if isinstance(relation, Eq) and set(leaves.values()) - (known.keys() - {name}) == {name}:
+                own = next(leaf for leaf in leaves if leaves[leaf] == name)
+                gap = (relation.lhs - relation.rhs).xreplace(
+                    {x: known[n] for x, n in leaves.items() if n != name}
+                )
+                if (root := isolate(gap, own, S.Zero)) is not None and root.is_Rational:
+                    yield root
         for _ in range(_TRIES // 4):
             yield self._fresh(symbol)
-        name = name_of(symbol)
         marks = {S.Zero}
         for relation, leaves in self.relations:
             if name in leaves.values():

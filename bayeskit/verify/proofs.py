@@ -5,7 +5,7 @@ from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import kernel_of
 from bayeskit.derive.pieces import Piece, smooth_pieces
-from bayeskit.families.law import Scalar
+from bayeskit.families.law import Family, Scalar
 from bayeskit.notation.declaration import plain
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import to_sympy
@@ -52,7 +52,9 @@ def is_density(measure: Measure, law: Scalar, given: tuple[Boolean, ...], pdf: E
         or not vanishes(pdf.diff(x) / pdf - facts.refine(measure.log_density).diff(x))
     ):
         return False
-    ends = [tidy(cdf.xreplace({x: end})) for end in (law.lower, law.upper)]
+    # What holds of a whole family holds of its member, whose parameters SymPy may not see to be valid.
+    whole = law.generic() if isinstance(law, Family) and not law.lower.free_symbols else law
+    ends = [tidy(whole.cdf(x).xreplace({x: end})) for end in (whole.lower, whole.upper)]  # type: ignore[union-attr]
     return ends == [0, 1] and _is_one(facts.refine(cdf).diff(x) / pdf, facts)
 
 

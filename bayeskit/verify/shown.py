@@ -50,6 +50,8 @@ def _total(part: Integral | Sum, values: Mapping[str, Any]) -> float:
 
 def _series(function: Callable[[Any], Any], lower: float, upper: float) -> tuple[float, float, float]:
     """Add blocks of terms until they are negligible."""
+    if lower > upper:
+        return 0.0, 0.0, 1.0
     total = magnitude = 0.0
     for start in np.arange(lower, lower + _MOST_TERMS, _BLOCK) if np.isfinite(lower) else ():
         index = np.arange(start, min(start + _BLOCK, upper + 1))
