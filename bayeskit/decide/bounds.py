@@ -10,6 +10,7 @@ from bayeskit.decide.simple import SimplePair
 from bayeskit.decide.vectors import GaussianPair, copies
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values
+from bayeskit.verify.numeric import Reference
 
 _SHARE = Symbol("the share", positive=True)
 
@@ -38,7 +39,7 @@ def bhattacharyya_bound(pair: Pair, values: Values) -> float:
     return float(np.exp(log_moment(pair, 0.5, values, whole=True)) / 2)
 
 
-def chernoff_information(pair: Pair, values: Values) -> float:
+def chernoff_information(pair: Pair, values: Values) -> Reference:
     """The best exponent of the error, per observation."""
     from scipy.optimize import minimize_scalar
 
@@ -47,4 +48,5 @@ def chernoff_information(pair: Pair, values: Values) -> float:
 
     inside = minimize_scalar(moment, bounds=(0, 1), method="bounded", options={"xatol": 1e-7}).fun
     # If the supports differ, the least value can lie at either end.
-    return -min(inside, moment(1e-13), moment(1 - 1e-13))
+    information = -min(inside, moment(1e-13), moment(1 - 1e-13))
+    return Reference(information, 1e-6 * abs(information) + 1e-10)

@@ -28,13 +28,14 @@ from bayeskit.decide.closed import has_tails
 from bayeskit.decide.observations import law_of, unindexed
 from bayeskit.decide.pairs import Pair, joined_logs
 from bayeskit.decide.simple import SimplePair
+from bayeskit.derive.joint import value_at
 from bayeskit.derive.recognise import normalise
 from bayeskit.derive.statistics import Reducer
 from bayeskit.notation.declaration import leaves
 from bayeskit.symbolic.functions import Phi, Q
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.solving import coefficients, isolate
-from bayeskit.symbolic.tidy import tidy
+from bayeskit.symbolic.tidy import exponential, tidy
 
 
 def by_direction(pair: Pair, formula: Callable[[int], Expr | None]) -> Expr | None:
@@ -96,7 +97,7 @@ def power(pair: Pair, size: Expr) -> Expr | None:
             return None if level is None else (other.sf if way > 0 else other.cdf)(level)
 
         return by_direction(pair, at_quantile)
-    mass = exp(null.log_pdf(k))
+    mass = exponential(null.log_pdf(k))
 
     def weight(way: int) -> Expr:
         return Max(0, Min(1, (size - null.sf(k)) / mass if way > 0 else 1 + (size - null.cdf(k)) / mass))
@@ -106,7 +107,7 @@ def power(pair: Pair, size: Expr) -> Expr | None:
         if pair.known_direction
         else Piecewise((weight(1), pair.sides[0]), (weight(-1), True))
     )
-    return Sum(exp(other.log_pdf(k)) * chance, (k, null.lower, null.upper))
+    return Sum(exponential(other.log_pdf(k)) * chance, (k, null.lower, null.upper))
 
 
 def _index(pair: Pair) -> Symbol:
@@ -140,20 +141,26 @@ def log_moment(pair: Pair, share: Expr, whole: bool) -> Expr | None:
     """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one observation."""
     if not isinstance(pair, SimplePair):
         return pair.log_moment(share, whole)
-    given = (*pair.facts.conditions, *((share > 0, share < 1) if share.is_Symbol else ()))
     total, measures = S.Zero, blends(pair, share)
     if measures is None:
         return None
     for (variable, rival), blend in zip(pair.variables, measures, strict=True):
-        match = normalise(blend, given)
-        if match is None or not all(_evident(c, share, pair) for c in match.conditions):
+        if (each := _log_total(blend, share, pair)) is None:
             return None
         covariates = {unindexed(x): x for x in variable.inputs | rival.inputs if x.is_Indexed}
-        each = (
-            match.log_total if match.log_total.has(exp) and share.is_Symbol else gathered(match.log_total)
-        ).xreplace(covariates)
+        each = each.xreplace(covariates)
         total += Reducer().total(each, variable.range, invent=False) if whole and variable.range else each
     return total
+
+
+def _log_total(blend: Measure, share: Expr, pair: Pair) -> Expr | None:
+    if blend.lattice and blend.upper - blend.lower == 1 and share.is_number:
+        ends = (value_at(blend.log_density, {blend.variable: end}) for end in (blend.lower, blend.upper))
+        return log(Add(*map(exponential, ends)))
+    match = normalise(blend, (*pair.facts.conditions, *((share > 0, share < 1) if share.is_Symbol else ())))
+    if match is None or not all(_evident(c, share, pair) for c in match.conditions):
+        return None
+    return match.log_total if match.log_total.has(exp) and share.is_Symbol else gathered(match.log_total)
 
 
 def _evident(condition: Any, share: Expr, pair: Pair) -> bool:

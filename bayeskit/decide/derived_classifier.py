@@ -171,7 +171,8 @@ class DerivedClassifier(Worked):
             steps.total(*terms),
             *(() if expr.has(steps.Form) else ("=", expr)),
         )
-        last = step("error", "The probability of error is", chain(*items))
+        sentence = "The probability of error is" + " computed numerically from" * expr.has(steps.Form)
+        last = step("error", sentence, chain(*items))
         return self._formula("probability of error", expr, (*before, last), check, conditions)
 
     def score(self, loss: Any, label: Hashable = None, /) -> Formula:

@@ -36,8 +36,10 @@ from bayeskit.symbolic import steps
 from bayeskit.symbolic.parse import by_name, parse_expression
 from bayeskit.symbolic.printing import text
 from bayeskit.symbolic.steps import Step, chain, step
-from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.symbolic.tidy import exponential, size, tidy
 from bayeskit.verify.verdict import weakest
+
+_LONGEST = 70  # nodes in a bound that is still worth printing unasked
 
 
 def unknown_form(name: str, *expressions: Basic) -> Expr:
@@ -243,7 +245,9 @@ class DerivedTest(Worked):
             results.append(self.power("pfa" if "pfa" not in self._alternatives.symbols else "p_FA"))
             for bound in (self.bhattacharyya_bound, self.chernoff_information):
                 try:
-                    results += [found] if (found := bound()).kind == "closed" else []
+                    results += (
+                        [found] if (found := bound()).kind == "closed" and size(found.expr) < _LONGEST else []
+                    )
                 except ModelError:
                     continue
         verdicts = [each.verify() for each in results if not each.expr.has(steps.Form)] or [

@@ -96,10 +96,13 @@ class SumLaw(StatisticLaw):
         upper = self._tail.beyond(np.log(probability - high) - 1) + self.tolerance
         lower = -self._opposite._tail.beyond(np.log1p(-low - probability) - 1) - self.tolerance
         # Chernoff's bracket can be vast on a heavy side, and each distant trial needs a window of its own.
-        start, stride = (
-            (upper, -self._stride(upper)) if upper < -lower or probability < 0.1 else (lower, None)
-        )
-        stride = self._opposite._stride(-lower) if stride is None else stride
+        vast = 1e6 * self._tail.size
+        if upper < vast and (probability < 0.1 or upper < -lower):
+            start, stride = upper, -self._stride(upper)
+        elif -lower < vast:
+            start, stride = lower, self._opposite._stride(-lower)
+        else:
+            start, stride = 0.0, np.sign(excess(0.0)) * self._tail.size
         while (excess(end := float(np.clip(start + stride, lower, upper))) > 0) == (stride > 0):
             if end in (lower, upper):
                 raise ConvergenceError(f"no threshold with a tail of {probability:g} could be found.")

@@ -44,6 +44,11 @@ def test_a_density_that_is_infinite_at_its_end_is_resolved():
     assert total.below(1e-9) == pytest.approx(stats.gamma(0.6).cdf(1e-9), rel=1e-7, abs=0)
 
 
+@pytest.mark.parametrize("tail", [1e-9, 0.25, 0.9])
+def test_a_level_is_found_between_two_heavy_tails(tail):
+    assert law(stats.cauchy.logpdf, np.positive, 1).level(tail) == pytest.approx(stats.cauchy.isf(tail))
+
+
 def test_a_heavy_tailed_sum_has_the_stable_law():
     total = law(normal, lambda z: z**-2.0, 5)
     assert total.above(40) == pytest.approx(stats.levy(scale=25).sf(40), rel=1e-7)
