@@ -1,6 +1,7 @@
 """One problem whose unknowns cannot be integrated exactly: by quadrature for two or three, or else by sampling."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
@@ -22,7 +23,7 @@ from bayeskit.evaluate.several.peak import Peak, climb
 from bayeskit.evaluate.several.quadrature import Quadrature, Terrain
 from bayeskit.evaluate.several.route import SAMPLERS
 from bayeskit.evaluate.values import Values
-from bayeskit.options import current
+from bayeskit.options import current, options
 
 _STARTS = 8
 _MOST_SWEEPS = 200
@@ -190,6 +191,8 @@ class Density(Terrain):
             *self.surface.kinks,
             *({x.name for x in integrand.unknowns if r.has(x)} for r in integrand.support),
         ]
+        if len(names) == 2 and any(len(tie) == 2 for tie in ties):
+            return self._along_the_ridge(point)
         for _ in range(_MOST_SWEEPS if all(len(tie) < 2 for tie in ties) else 0):
             before, free = point.copy(), []
             for k, x in enumerate(integrand.unknowns):
@@ -205,6 +208,28 @@ class Density(Terrain):
         raise ConvergenceError(
             "the joint mode lies on a kink or an edge that ties the unknowns, and cannot be located."
         )
+
+    def _along_the_ridge(self, point: Any) -> Peak:
+        """For two unknowns: maximise exactly over the second, and close in on the best value of the first."""
+        first, second = self.integrand.unknowns
+        measure, axis, width = (
+            self.integrand.conditional(second)[0],
+            self.surface.axes[0],
+            4 * self.bulk(first)[1],
+        )
+        for _ in range(14):
+            trials = np.clip(point[0] + width * np.linspace(-1, 1, 17), axis.lower, axis.upper)
+            with options(on_error="nan"):
+                modes = Posterior(
+                    measure, replace(self.values.with_({first.name: trials}), shape=trials.shape)
+                ).mode()
+            points = np.column_stack([trials, modes])
+            heights = np.nan_to_num(self.surface.heights(points), nan=-np.inf, neginf=-np.inf)
+            point, best = points[heights.argmax()], heights.argmax()
+            width = width if best in (0, 16) and axis.lower < point[0] < axis.upper else width / 8
+        if not np.isfinite(heights[best]) or width > 1e-8 * self.bulk(first)[1]:
+            raise ConvergenceError("the joint mode lies on a kink or an edge, and cannot be located.")
+        return Peak(point, heights[best], np.zeros((2, 2)), False)
 
     def mode(self) -> Any:
         """The highest point of the joint density."""

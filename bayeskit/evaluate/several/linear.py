@@ -21,8 +21,8 @@ from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values
 from bayeskit.symbolic.measure import Measure
 
-_RESIDUAL = Symbol("residual sum of squares", real=True, nonnegative=True)
-_FREEDOM = Symbol("degrees of freedom", real=True, nonnegative=True)
+RESIDUAL = Symbol("residual sum of squares", real=True, nonnegative=True)
+FREEDOM = Symbol("degrees of freedom", real=True, nonnegative=True)
 
 
 class LinearPosterior(JointPosterior):
@@ -35,16 +35,23 @@ class LinearPosterior(JointPosterior):
         self._coefficients = [x for x in self._symbols if x != self._noise]
         self._places = [self._symbols.index(x) for x in self._coefficients]
         with np.errstate(divide="ignore"):
-            self._fit = fit = fitted([rows_of(block, model, declaration, values) for block in model.blocks])
-        if fit.is_singular.any():
-            index = "".join(f"[{k}]" for k in first(fit.is_singular))
-            raise ImproperPosteriorError(
-                f"the data{index} do not determine every coefficient: the columns of the design are dependent, "
-                f"or outnumber its rows. Drop a column, or use a proper prior."
-            )
-        self._known = values.with_(
-            {_RESIDUAL.name: fit.residual, _FREEDOM.name: fit.count - len(self._places)}
-        )
+            self._rows = [rows_of(block, model, declaration, values) for block in model.blocks]
+        self._fit = fitted(self._rows)
+        if self._noise:
+            self._require_raw_data()
+        if (singular := self._fit.is_singular).any():
+            if self.options.on_error == "raise" or not model.is_conjugate:
+                raise ImproperPosteriorError(
+                    f"the data{''.join(f'[{k}]' for k in first(singular))} do not determine every coefficient: the "
+                    f"columns of the design are dependent, or outnumber its rows. Drop a column, or use a proper prior."
+                )
+            root = np.where(singular[..., None, None], np.eye(len(self._places)), self._fit.root)
+            self._fit, self._values = self._fit._replace(root=root), values.failing(singular)
+
+    @cached_property
+    def _known(self) -> Values:
+        freedom = self._fit.count - len(self._places)
+        return self._values.with_({RESIDUAL.name: self._fit.residual, FREEDOM.name: freedom})
 
     @cached_property
     def _mean(self) -> Any:
@@ -54,8 +61,8 @@ class LinearPosterior(JointPosterior):
     def _spread(self) -> Any:
         return self._fit.spread
 
-    def _integrand(self, normals: Sequence[tuple[Symbol, Expr, Expr]], freedom: Expr = _FREEDOM) -> Integrand:
-        return marginal_integrand(self._model, self._joint.facts.conditions, normals, _RESIDUAL, freedom)
+    def _integrand(self, normals: Sequence[tuple[Symbol, Expr, Expr]], freedom: Expr = FREEDOM) -> Integrand:
+        return marginal_integrand(self._model, self._joint.facts.conditions, normals, RESIDUAL, freedom)
 
     def _marginal_problem(self, x: Symbol) -> tuple[Integrand, Values]:
         if x == self._noise:
@@ -70,10 +77,7 @@ class LinearPosterior(JointPosterior):
 
     def _problem(self, function: Basic, values: Values) -> Problem:
         """The function in as few standard normal variables as its linear parts need."""
-        held = [x for x in self._coefficients if function.has(x)]
-        function = function.replace(lambda e: isinstance(e, Relational), lambda e: e.func(e.lhs - e.rhs, 0))
-        lines = list(dict.fromkeys(_lines(function, held, self._noise)))
-        lines = lines if len(lines) < len(held) else held
+        function, lines = self._linear_parts(function)
         normals = [Symbol(f"standard normal {k}", real=True) for k in range(len(lines))]
         numbers, meanings = {}, {}
         if lines:
@@ -90,8 +94,15 @@ class LinearPosterior(JointPosterior):
             }
             meanings[line] = centre + Add(*(w * z for w, z in zip(weights, normals, strict=False)))
         integrand = self._integrand([(z, S.Zero, S.One) for z in normals])
-        own = {symbol.name: self._known[symbol.name] for symbol in (_RESIDUAL, _FREEDOM)}
+        own = {symbol.name: self._known[symbol.name] for symbol in (RESIDUAL, FREEDOM)}
         return Problem(integrand, values.with_(own | numbers), function.xreplace(meanings))
+
+    def _linear_parts(self, function: Basic) -> tuple[Basic, list[Expr]]:
+        """The function with each comparison on one side, and the fewest linear parts that hold its coefficients."""
+        held = [x for x in self._coefficients if function.has(x)]
+        function = function.replace(lambda e: isinstance(e, Relational), lambda e: e.func(e.lhs - e.rhs, 0))
+        lines = list(dict.fromkeys(_lines(function, held, self._noise)))
+        return function, lines if len(lines) < len(held) else held
 
     def _slopes(self, line: Expr, values: Mapping[str, Any]) -> Any:
         return np.stack(
@@ -136,7 +147,7 @@ class LinearPosterior(JointPosterior):
     @cached_property
     def _profile(self) -> Posterior:
         """The joint density along the noise, with the coefficients at their best."""
-        integrand = self._integrand([], _FREEDOM + len(self._places))
+        integrand = self._integrand([], FREEDOM + len(self._places))
         return self._solver.marginal(integrand, self._known, self._noise)
 
     def _mode(self, symbols: Sequence[Symbol]) -> Any:
@@ -161,9 +172,12 @@ class LinearPosterior(JointPosterior):
         normal = self._spread @ rng.standard_normal((size, *self.shape, len(self._places), 1))
         return self._with_noise(self._mean + np.sqrt(scale)[..., None] * normal[..., 0], noise)
 
-    def _log_normalizer(self) -> Entry:
+    def _require_raw_data(self) -> None:
         if np.isnan(self._fit.log_factor).any():
-            raise DataError("the evidence needs the raw observations, and not only their mean.")
+            raise DataError("this needs the raw observations, and not only their mean.")
+
+    def _log_normalizer(self) -> Entry:
+        self._require_raw_data()
         if not self._noise:
             value = self._fit.log_volume - self._fit.residual / 2
             return Entry(value, 1e-13 * (1 + np.abs(value)), "closed form")

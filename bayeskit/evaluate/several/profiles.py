@@ -38,9 +38,13 @@ class Panelled:
     def _u(self, x: Any) -> Any:
         return self._axis.u_of_t(self._axis.t_of_x(x))
 
-    def _cdf(self, u: Any) -> Any:
+    def _place(self, u: Any) -> tuple[Any, Any]:
+        """The panel of each point, and where it lies there, from -1 to 1."""
         panel = np.clip(np.searchsorted(self._panels.start, u) - 1, 0, len(self._half) - 1)
-        local = np.clip((u - self._panels.start[panel]) / self._half[panel] - 1, -1, 1)
+        return panel, np.clip((u - self._panels.start[panel]) / self._half[panel] - 1, -1, 1)
+
+    def _cdf(self, u: Any) -> Any:
+        panel, local = self._place(u)
         return np.clip(
             self._before[panel] + chebyshev.chebval(local, self._masses[:, panel], tensor=False), 0, 1
         )
@@ -104,11 +108,15 @@ class Panelled:
         raise ConvergenceError(f"the quantile of {self._x} at {level:g} lies beyond what doubles resolve.")
 
     def log_pdf(self, points: Any) -> Estimate:
-        """The log-density, from the inner integrals at the points themselves."""
+        """The log-density: from the panels in the bulk, and elsewhere from the inner integrals themselves."""
         inside = (points >= self._axis.lower) & (points <= self._axis.upper) & np.isfinite(points)
-        found = np.full(points.shape, -np.inf)
-        if inside.any():
-            found[inside] = Quadrature(self._row, self._x).log_density(points[inside]) - self._log_total
+        u = self._u(points)
+        panel, local = self._place(u)
+        in_u = chebyshev.chebval(local, self._series[:, panel], tensor=False)
+        bulk = inside & (np.abs(local) < 1) & (in_u * self._half[panel] > 10 * _SHALLOW)
+        found = np.where(bulk, np.log(in_u) - self._axis.point(u)[1], -np.inf)
+        if (rest := inside & ~bulk).any():
+            found[rest] = Quadrature(self._row, self._x).log_density(points[rest]) - self._log_total
         if np.isnan(found).any():
             raise ConvergenceError(
                 f"the density of {self._x} at {points[np.isnan(found)][0]:g} could not be integrated."

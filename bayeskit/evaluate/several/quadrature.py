@@ -122,6 +122,7 @@ class Quadrature:
         self._terrain, self._functions, self._values = terrain, tuple(functions), terrain.values.with_(known)  # type: ignore[attr-defined]
         self.order, self._measure, self._rest = _order(terrain.integrand, outermost)
         self._tolerance, self._spent = max(10 * current().rtol, 1e-10), 0
+        self._is_cut = False
         self._doubtful = np.zeros(1 + len(functions), bool)
 
     def run(
@@ -215,6 +216,17 @@ class Quadrature:
         if not space.has_density:
             return np.array([elementwise(atom.value)(self._values) for atom in space.atoms], float)
         lower, upper = (elementwise(end)(self._values) for end in (space.lower, space.upper))
+        if upper - lower >= _MOST_POINTS and not space.atoms:
+            boxes, k = self._terrain.survey, self._terrain.integrand.unknowns.index(space.variable)
+            ends = self._terrain.surface.axes[k].x_of_t(
+                np.array([boxes.lows[:, k].min(), boxes.highs[:, k].max()])
+            )
+            # The survey takes the unknown as continuous, so its range is widened by one at each end.
+            lower, upper, self._is_cut = (
+                max(lower, np.floor(ends[0]) - 1),
+                min(upper, np.ceil(ends[1]) + 1),
+                True,
+            )
         if space.atoms or upper - lower >= _MOST_POINTS:
             raise ModelError(
                 f"this needs a sum over {space.variable}, which is possible for up to {_MOST_POINTS:,} values."
@@ -234,6 +246,9 @@ class Quadrature:
         weights = np.exp(logs - logs.max())
         held = weights > 0
         errors = np.full((1, 1 + means.shape[1]), self._tolerance / 10)
+        sizes = weights[held, None] * np.abs(means[held])
+        if self._is_cut and (sizes[-1] * len(logs) > 30 * self._tolerance * sizes.sum(axis=0)).any():
+            raise ConvergenceError(f"the tail of {space.variable} is too heavy to sum.")
         return Integrals(
             np.log([weights.sum()]) + logs.max(),
             (weights[held] @ means[held] / weights.sum())[None],

@@ -39,10 +39,11 @@ def posterior_of(joint: Joint, values: Values) -> Any:
     from bayeskit.evaluate.several.cells import CellsPosterior
     from bayeskit.evaluate.several.linear import LinearPosterior
     from bayeskit.evaluate.several.scalars import ScalarsPosterior
+    from bayeskit.evaluate.several.semiconjugate import SemiconjugatePosterior
 
     declaration = joint.declaration
     if model := _linear(joint, values):
-        found = LinearPosterior(joint, values, model)
+        found = (LinearPosterior if model.is_conjugate else SemiconjugatePosterior)(joint, values, model)
         return (
             found
             if len(found.unknowns) > 1 or declaration.unknowns[0].symbol.is_Matrix
@@ -68,7 +69,7 @@ def _linear(joint: Joint, given: Mapping[str, Any]) -> LinearModel | None:
     model = linear_model(declaration)
     # One coefficient and its noise are no work for a matrix, and have simpler formulas.
     worthwhile = model and (declaration.has_arrays or len(model.coefficients) > 1)
-    return model if model and worthwhile and model.is_conjugate else None
+    return model if model and worthwhile else None
 
 
 @lru_cache(maxsize=256)

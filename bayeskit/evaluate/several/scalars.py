@@ -115,8 +115,8 @@ class ScalarsPosterior(JointPosterior):
 
     def _require_proper(self, group: tuple[Symbol, ...]) -> None:
         """An improper density can have a highest point too. A marginal in a formula tells at little cost."""
-        for x in [x for x in group if self._is_exact(x)][:1]:
-            self._marginal(x).median()
+        if any(map(self._is_exact, group)):
+            self._solver.log_total(self._integrand.around(group), self._values)
 
     def _curvature(self) -> Any:
         def part(group: tuple[Symbol, ...]) -> Any:

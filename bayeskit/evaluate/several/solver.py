@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, S, Symbol
 
-from bayeskit.derive.elimination import Integrand, blocks_of, reduced
+from bayeskit.derive.elimination import Integrand, blocks_of, joint_expectation, reduced
+from bayeskit.derive.expectation import Found
 from bayeskit.derive.recognise import Match, normalise
 from bayeskit.errors import ImproperPosteriorError, ModelError
 from bayeskit.evaluate.answers import joined
@@ -42,6 +43,19 @@ def _reduced(integrand: Integrand, keep: frozenset[Symbol], exactly: bool) -> In
 def _as_measure(integrand: Integrand, exactly: bool) -> tuple[Measure, Expr, Match | None]:
     measure, rest = integrand.conditional(integrand.unknowns[0])
     return measure, rest, normalise(measure, (*integrand.given, *integrand.needs)) if exactly else None
+
+
+@lru_cache(maxsize=256)
+def _as_formula(integrand: Integrand, function: Basic) -> Found | None:
+    """The mean of a polynomial, if it is closed. Its conditions include those for the mean of its square."""
+    if not function.is_polynomial(*integrand.unknowns) or len(integrand.spaces) > 3:
+        return None
+    found = joint_expectation(integrand, function)
+    # Conditional means can cancel where the mean does not exist. A finite mean square rules that out.
+    square = found and joint_expectation(integrand, function**2)
+    if not found or not square or square.expr.has(S.Infinity, S.NaN):
+        return None
+    return Found(found.expr, (*found.conditions, *square.conditions))
 
 
 class Solver:
@@ -105,6 +119,11 @@ class Solver:
             return evaluator(function)(values)
         if len(held) == 1:
             return self.marginal(integrand, values, held[0]).expect(function)
+        if self._exactly and (found := _as_formula(integrand, function)):
+            with np.errstate(all="ignore"):
+                holds = all(np.all(elementwise(condition)(values)) for condition in found.conditions)
+            if holds and np.isfinite(value := evaluator(found.expr)(values)).all():
+                return value
         problems = self.densities(self.reduced(integrand, held), values.with_({"the floor": floor}))
         return problems.values.mask(
             problems.each(lambda row: row.average(function, {}, row.values["the floor"]).value)
