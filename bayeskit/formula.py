@@ -258,6 +258,8 @@ class Formula(Worked):
             value = shown_value(self.expr, values)
             difference = f"the formula gives {shown(value)} but the check gives {shown(expected.value)}"
             return None if expected.admits(value) else difference
+        if expected.at_limit:
+            raise UndefinedError(f"the {self.name} lies at a limit, where its equation need not hold.")
         width = 100 * expected.tolerance
         sides = (ChainMap({self.root.name: expected.value + side}, values) for side in (-width, width))  # type: ignore[arg-type]
         below, above = (shown_value(self.expr.lhs - self.expr.rhs, side) for side in sides)

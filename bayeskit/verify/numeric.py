@@ -16,10 +16,11 @@ _UNDERFLOW = 1e-290
 
 
 class Reference(NamedTuple):
-    """A value from an independent route, and how far from it a right formula may be."""
+    """A value from an independent route, the error allowed, and whether it ends a support."""
 
     value: Any
     tolerance: Any
+    at_limit: bool = False
 
     @classmethod
     def of(cls, result: Any) -> "Reference":

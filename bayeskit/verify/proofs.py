@@ -1,6 +1,19 @@
 """Proofs by algebra. Each returns True only when it has shown its claim, and none reuses the matcher."""
 
-from sympy import Add, Expr, S, cancel, count_ops, degree, expand, expand_log, gammasimp, powsimp, simplify
+from sympy import (
+    Add,
+    Expr,
+    Mul,
+    S,
+    cancel,
+    count_ops,
+    degree,
+    expand,
+    expand_log,
+    gammasimp,
+    powsimp,
+    simplify,
+)
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import kernel_of
@@ -49,7 +62,10 @@ def is_density(measure: Measure, law: Scalar, given: tuple[Boolean, ...], pdf: E
     if (
         not same_support
         or cdf is None
-        or not vanishes(pdf.diff(x) / pdf - facts.refine(measure.log_density).diff(x))
+        or not vanishes(
+            Add(*(each.diff(x) / each for each in Mul.make_args(pdf)))
+            - facts.refine(measure.log_density).diff(x)
+        )
     ):
         return False
     # What holds of a whole family holds of its member, whose parameters SymPy may not see to be valid.

@@ -21,7 +21,10 @@ _LOOSE = 1e-6  # A mode or a minimum is found less sharply than a mean, and a fa
 def of_place(value: float, posterior: Any, sharp: bool = True) -> Reference:
     """A point on the unknown's own axis: right to a small part of the spread."""
     spread = max(posterior.quantile(0.975) - posterior.quantile(0.025), abs(value - posterior.quantile(0.5)))
-    return Reference(value, (RTOL if sharp else _LOOSE) * spread + _ROUNDING * abs(value) + 1e-290)
+    tolerance = (RTOL if sharp else _LOOSE) * spread + _ROUNDING * abs(value) + 1e-290
+    return Reference(
+        value, tolerance, any(abs(value - posterior.quantile(q)) <= 100 * tolerance for q in (0, 1))
+    )
 
 
 def of_mean(value: float, function: Expr, x: Symbol, posterior: Any, values: Mapping[str, Any]) -> Reference:
