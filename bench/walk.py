@@ -120,13 +120,14 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="no sympy.integrate; check closed forms only")
     parser.add_argument("--table", type=Path, help="write the table of closed forms to this file")
     parser.add_argument("--only", default="", help="only the pairs whose text holds this")
+    parser.add_argument("--every", type=int, default=1, help="only every so many pairs")
     parser.add_argument("--time-limit", type=float, default=2, help="seconds for each SymPy call")
     arguments = parser.parse_args()
 
     counts: Counter[str] = Counter()
     rows, slowest = [], (0.0, "")
     with bk.options(time_limit=0 if arguments.quick else arguments.time_limit):
-        for pair in (pair for pair in pairs() if arguments.only in str(pair)):
+        for pair in [pair for pair in pairs() if arguments.only in str(pair)][:: arguments.every]:
             start = time.perf_counter()
             try:
                 status, detail = examine(pair, arguments.quick)

@@ -75,7 +75,7 @@ def test_an_improper_prior_has_no_evidence_and_no_bayes_risk(ask):
 
 def test_an_improper_posterior_has_no_mean():
     with pytest.raises(bk.ImproperPosteriorError):
-        derive("x ~ Density(1/x, 1, oo)").mean()()
+        derive("x ~ Density(1/x, 1, oo)").mean()
 
 
 def test_a_typed_prior_is_normalised_in_the_evidence():
@@ -154,6 +154,29 @@ def test_an_estimator_minimises_its_expected_loss(loss, cost):
 
 def test_a_stationary_point_that_is_a_maximum_is_not_given_as_the_estimator():
     assert derive("x ~ Beta(a, b)").estimator(bk.Loss("-(d - x)^2")).kind != "closed"
+
+
+def test_the_likeliest_log_odds_is_the_logit_of_the_proportion():
+    likeliest = derive(LOGIT).mle()
+    assert likeliest.check("log(y/(n - y))")
+    with pytest.raises(bk.DataError, match="holds only where"):
+        likeliest(n=5, y=0)
+
+
+def test_a_kink_at_every_observation_is_not_taken_for_one_kink():
+    assert derive("t ~ Normal(0, 1); x[i] ~ Laplace(t, 1)").mode()(x=[1, 4, 5, 6]) == pytest.approx(2)
+
+
+def test_a_risk_averages_over_the_data_even_if_they_were_fixed():
+    derived = derive(POLL, a=3, b=2, N=500, y=287)
+    assert derived.risk(bk.Squared())() == pytest.approx(0.000396039603960396)
+    with pytest.raises(bk.ModelError, match="fixed data"):
+        derived.bias(derived.mode())
+
+
+def test_a_billion_trials_can_be_fixed():
+    density = derive(POLL, a=3, b=2, N=10**9, y=5 * 10**8).pdf(0.5)
+    assert density() == pytest.approx(stats.beta.pdf(0.5, 5e8 + 3, 5e8 + 2), rel=1e-6)
 
 
 def test_the_clipped_mean_has_atoms_at_the_limits():

@@ -24,6 +24,7 @@ from bayeskit.derive.expectation import Found
 from bayeskit.derive.pieces import Piece, clipped, smooth_pieces
 from bayeskit.derive.recognise import common_part
 from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.functions import logistic
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import as_linear, coefficients, isolate
 from bayeskit.symbolic.tidy import exponential, tidy
@@ -59,6 +60,14 @@ def mode_of(measure: Measure, facts: Facts) -> Found | None:
     return Found(_soft_threshold(tops, pieces[0].upper) or tidy(mode), conditions)
 
 
+def slope_of(log_density: Expr, x: Symbol) -> Expr:
+    """The derivative, with like terms gathered."""
+    slope = Add(*(c * part.diff(x) for part, c in coefficients(log_density, x).items()))
+    # The slope of logistic(u) brings in logistic(-u).
+    mirrored = {logistic(-each.args[0]): 1 - each for each in log_density.atoms(logistic)}
+    return slope if mirrored.keys() & log_density.atoms(logistic) else slope.xreplace(mirrored)
+
+
 def _heaviest_atom(measure: Measure, facts: Facts) -> Found | None:
     """A point mass beats any density."""
     points, masses = zip(*measure.atoms, strict=True)
@@ -87,7 +96,7 @@ def _peak(piece: Piece, x: Symbol, facts: Facts) -> Found | None:
     """The point of a piece before which the formula rises and after which it falls."""
     inside = facts.given(*piece.inside(x, lattice=False))
     slope = S.One
-    for each in Mul.make_args(factor_terms(together(piece.formula.diff(x)))):
+    for each in Mul.make_args(factor_terms(together(slope_of(piece.formula, x)))):
         slope *= inside.sign(each) or each
     if not slope.has(x):
         return Found(piece.upper if slope == 1 else piece.lower) if slope.is_number else None
@@ -99,7 +108,9 @@ def _peak(piece: Piece, x: Symbol, facts: Facts) -> Found | None:
         return None
     conditions = () if facts.positive(-rises * coefficient) else (tidy(-rises * coefficient) > 0,)
     level = tidy(-constant / coefficient)
-    if part not in (x, log(x)):
+    if part == logistic(x):
+        conditions += tuple(c for c in map(facts.decide, (level > 0, level < 1)) if c is not S.true)
+    elif part not in (x, log(x)):
         if part.as_base_exp()[0] not in (x, S.Exp1) or not inside.positive(x if part.is_Pow else part):
             return None
         conditions += () if facts.given(*conditions).nonnegative(level) else (level > 0,)

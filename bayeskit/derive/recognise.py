@@ -60,6 +60,7 @@ def recognise(measure: Measure) -> Scalar | None:
 
     Examples
     --------
+    >>> from sympy import Symbol
     >>> p = Symbol("p", real=True)
     >>> recognise(Measure(p, 2 * log(p) + log(1 - p), S(0), S(1)))
     Beta(3, 2)

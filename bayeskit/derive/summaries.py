@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation
 from bayeskit.derive.integration import open_parts, written_integral
-from bayeskit.derive.modes import mode_of
+from bayeskit.derive.modes import mode_of, slope_of
 from bayeskit.derive.recognise import Match, normalise
 from bayeskit.errors import UndefinedError
 from bayeskit.families import Finite, Mixture
@@ -202,7 +202,7 @@ class Summaries:
 def level_point(measure: Measure, root: Symbol) -> Result:
     """The equation that an interior mode solves. For a discrete law there is only the notation."""
     x = measure.variable
-    slope = measure.log_density.diff(x)
+    slope = slope_of(measure.log_density, x)
     if measure.atoms or measure.lattice or not slope.has(x):
         height = exponential(measure.log_density) if not measure.atoms else steps.probability(x)
         return Result(Eq(root, steps.extremum("argmax", height, x), evaluate=False), root=root)

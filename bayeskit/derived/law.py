@@ -1,6 +1,7 @@
 """A derived law of one variable, whose summaries are formulas."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import count
@@ -16,7 +17,7 @@ from bayeskit.derive.integration import searched
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.narrative import stated
 from bayeskit.derive.summaries import Result, Summaries
-from bayeskit.errors import ModelError
+from bayeskit.errors import ConvergenceError, DataError, ModelError
 from bayeskit.evaluate.values import Values
 from bayeskit.families import LogDensity, Mass
 from bayeskit.families.law import Scalar
@@ -321,6 +322,10 @@ class DerivedLaw(Worked):
                 settings=self.settings,
             )
 
+        if result.kind != "closed" and number and not leaves(result.expr) - {result.root}:
+            # With no symbols left, an improper posterior or an undefined mean shows at once.
+            with suppress(ConvergenceError, DataError, ModelError):
+                made(result)()
         if result.kind == "integral" and not result.expr.has(steps.Form):
             found = searched(result.expr, self.summaries.facts.given(*assumed), self.settings.time_limit)
             if found is not None and (formula := made(result._replace(expr=found))).verify():

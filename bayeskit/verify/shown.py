@@ -70,6 +70,9 @@ def _integral(function: Callable[[Any], Any], lower: float, upper: float) -> tup
         return 0.0, 0.0, 1.0
     grid, masses = _scanned(function, lower, upper)
     reached = np.cumsum(masses)
+    # QUADPACK extrapolates a divergent integral to a finite value, so the mass must thin out at each end.
+    if any(side[1] > max(0.9 * side[12], _NEGLIGIBLE * reached[-1]) for side in (masses, masses[::-1])):
+        return 0.0, np.inf, 1.0
     ends = [
         grid[k] if np.isinf(end) and masses[k] < _NEGLIGIBLE * reached[-1] else end
         for k, end in ((0, lower), (-1, upper))
