@@ -20,7 +20,6 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.naive_bayes import GaussianNB
 
 import bayeskit as bk
-from bayeskit.decide import LikelihoodRatioTest
 from bayeskit.sklearn import GaussianBayes
 
 jax.config.update("jax_enable_x64", True)
@@ -96,7 +95,7 @@ def by_numba(term):
 
 def ratio_of(noise):
     with bk.options(threads=1):
-        return LikelihoodRatioTest(f"x[i] ~ {noise.format(0)}", f"x[i] ~ {noise.format('A')}")
+        return bk.LikelihoodRatioTest(f"x[i] ~ {noise.format(0)}", f"x[i] ~ {noise.format('A')}")
 
 
 def time_noise(noise, term, formula, x):

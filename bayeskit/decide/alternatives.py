@@ -107,6 +107,19 @@ class Alternatives:
         """The checked values of a call."""
         return self._normalised(bind(self.bound, keywords, needs, extra=extra))
 
+    def log_ratio(self, keywords: Mapping[str, Any]) -> Any:
+        """The log ratio of the second alternative to the first, for the keywords of a call."""
+        from bayeskit.decide.unscanned import finite_logarithms
+
+        pair = self.pair(0, 1)
+        if pair.spoiling and current().on_error == "raise":
+            # Looking for bad cells takes a third of the time, and here the result would show them.
+            values = self._normalised(bind(self.bound, keywords, pair.needs, unscanned=pair.spoiling))
+            if (ratio := finite_logarithms(pair.expr, values)) is not None:
+                return self.finished(ratio, values)
+        values = self.bind(keywords, pair.needs)
+        return self.finished(pair.log_ratio(values), values)
+
     def parameters(self, values: Values) -> dict[str, Any]:
         """The values that are not data."""
         return {name: values[name] for name in self.symbols if name in values and name not in self.observed}

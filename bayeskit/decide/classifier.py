@@ -257,9 +257,9 @@ class BayesClassifier(Worked):
     @property
     def steps(self) -> tuple[Step, ...]:
         """The statement of the classes."""
-        from bayeskit.decide.derived_classifier import classes_step
+        from bayeskit.decide.derived_classifier import classes_steps
 
-        return (classes_step(self._scoring),)
+        return classes_steps(self._scoring)
 
     def __repr__(self) -> str:
         alternatives = self._scoring.alternatives

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sympy import Add, Basic, Dummy, Eq, Expr, Ne, Piecewise, S, Symbol, exp, expand, log, sqrt
+from sympy import Add, Basic, Dummy, Eq, Expr, Float, Ne, Piecewise, S, Symbol, exp, expand, log, sqrt
 
 from bayeskit.decide import checks, closed_forms
 from bayeskit.decide.costs import Stakes, position
@@ -20,7 +20,7 @@ from bayeskit.decide.performance import mean_cost
 from bayeskit.decide.ratio_steps import conditions_of, declared, ratio_steps
 from bayeskit.decide.scoring import Scoring
 from bayeskit.derive.narrative import data_of
-from bayeskit.errors import ModelError
+from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.formula import Formula, verdict_step
 from bayeskit.losses import require_loss
 from bayeskit.notation.declaration import leaves, name_of, plain
@@ -40,20 +40,18 @@ def _tag(label: Hashable) -> Expr:
     return words if isinstance(label, str) else steps.subscripted(Symbol("C"), words)
 
 
-def classes_step(scoring: Scoring) -> Step:
+def classes_steps(scoring: Scoring) -> tuple[Step, Step]:
     """The statement of the problem."""
-    alternatives, stakes = scoring.alternatives, scoring.stakes
-    lines = [
-        line
-        for k, each in zip(stakes.labels, alternatives.declarations, strict=True)
-        for line in declared(_tag(k), each)
-    ]
-    lines += [
-        chain(steps.probability(_tag(k)), "=", prior)
-        for k, prior in zip(stakes.labels, stakes.priors, strict=True)
-    ]
-    conditions = conditions_of(alternatives.declarations)
-    return step("model", "The classes and their priors are", *lines, conditions=conditions, blankable=False)
+    declarations, stakes = scoring.alternatives.declarations, scoring.stakes
+    tags = list(map(_tag, stakes.labels))
+    laws = (line for tag, each in zip(tags, declarations, strict=True) for line in declared(tag, each))
+    priors = (
+        chain(steps.probability(tag), "=", prior) for tag, prior in zip(tags, stakes.priors, strict=True)
+    )
+    return (
+        step("model", "The classes are", *laws, conditions=conditions_of(declarations), blankable=False),
+        step("model", "Their priors are", *priors, blankable=False),
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,7 +137,11 @@ class DerivedClassifier(Worked):
         roots, conditions = _roots(boundary.expr, x)
         if not roots:
             raise ModelError(f"the boundary cannot be solved for {x}. Use boundary() or regions().")
-        last = step("boundary", "The boundary lies at", *(chain(x, "=", root) for root in roots))
+        last = step(
+            "boundary",
+            "The boundary lies at",
+            *(chain(n, "=", r) for n, r in zip(_root_names(x, len(roots)), roots, strict=True)),
+        )
         checked = (partial(checks.on_boundary, boundary.expr, x.name, root) for root in roots)
         return tuple(
             self._formula("threshold", root, (*boundary.working, last), check, conditions)
@@ -149,30 +151,23 @@ class DerivedClassifier(Worked):
     def error_probability(self) -> Formula:
         """The probability of a wrong decision."""
         stakes, alternatives = self._stakes, self._scoring.alternatives
-        expr, conditions, before = None, (), self.boundary(*stakes.labels[:2]).working[:1]
+        expr, conditions, before = None, (), classes_steps(self._scoring)
         wrong = 1 - np.eye(len(stakes.labels), dtype=int)
-        check = partial(mean_cost, self._scoring, errors=True)
+        check, shown = partial(mean_cost, self._scoring, errors=True), None
         if len(stakes.labels) == 2:
             pair, before = alternatives.pair(0, 1), self.boundary().working
             level, _, conditions = bayes_level(pair, stakes)
-            expr = None if level is None else closed_forms.mean_cost(pair, level, stakes.priors, wrong, False)
-            expr, conditions = (expr, conditions) if expr is not None else self._between_roots(pair)
+            expr = shown = (
+                None if level is None else closed_forms.mean_cost(pair, level, stakes.priors, wrong, False)
+            )
+            if expr is None and (found := self._between_roots(pair)):
+                (shown, roots, conditions), before = found, self.thresholds()[0].working
+                expr = shown.xreplace(roots)
             check = check if expr is None else partial(checks.risk, pair, stakes, wrong, 0.0)
         if expr is None:
             own = (x for k in range(1, len(stakes.labels)) for x in alternatives.pair(0, k).all_parameters)
-            expr = unknown_form("error", *own, *stakes.formulas)
-        terms = (
-            steps.product(steps.probability(_tag(k)), steps.probability(steps.label("error"), _tag(k)))
-            for k in stakes.labels
-        )
-        items = (
-            steps.probability(steps.label("error")),
-            "=",
-            steps.total(*terms),
-            *(() if expr.has(steps.Form) else ("=", expr)),
-        )
-        sentence = "The probability of error is" + " computed numerically from" * expr.has(steps.Form)
-        last = step("error", sentence, chain(*items))
+            expr, conditions = unknown_form("error", *own, *stakes.formulas), ()
+        last = self._error_step(shown, expr)
         return self._formula("probability of error", expr, (*before, last), check, conditions)
 
     def score(self, loss: Any, label: Hashable = None, /) -> Formula:
@@ -294,7 +289,7 @@ class DerivedClassifier(Worked):
     def _opening(self, j: int, k: int) -> tuple[Step, ...]:
         pair, labels = self._scoring.alternatives.pair(k, j), self._stakes.labels
         ratio = ratio_steps(pair, pair.expr, (_tag(labels[k]), _tag(labels[j]))) if len(labels) == 2 else ()
-        return (classes_step(self._scoring), *ratio)
+        return (*classes_steps(self._scoring), *ratio)
 
     def _odds_step(self, j: int, k: int) -> Step:
         both = (steps.probability(_tag(self._stakes.labels[each]), self._data) for each in (j, k))
@@ -303,21 +298,27 @@ class DerivedClassifier(Worked):
             "posterior", "The posterior log odds are the log-likelihood ratio plus the prior log odds:", line
         )
 
-    def _between_roots(self, pair: Pair) -> tuple[Expr | None, tuple[Basic, ...]]:
-        """The error when one class is decided between the two roots of a quadratic."""
+    def _error_step(self, shown: Expr | None, expr: Expr) -> Step:
+        error, tags = steps.label("error"), map(_tag, self._stakes.labels)
+        terms = (steps.product(steps.probability(tag), steps.probability(error, tag)) for tag in tags)
+        items = [steps.probability(error), "=", steps.total(*terms), *(() if shown is None else ("=", shown))]
+        if not expr.atoms(Symbol) and shown != expr:
+            with suppress(ConvergenceError, ModelError):
+                values = self._scoring.alternatives.bind({})
+                items += ["approx", Float(mean_cost(self._scoring, values, errors=True), 6)]
+        return step("error", "The probability of error is", chain(*items))
+
+    def _between_roots(self, pair: Pair) -> tuple[Expr, dict[Expr, Expr], tuple[Basic, ...]] | None:
+        """The error when one class is decided between two roots, what those stand for, and the conditions."""
         (variable, *more), boundary = pair.declarations[0].observed, self.boundary().expr
         laws, x = [law_of(each.observed[0]) for each in pair.declarations], variable.symbol
-        if (
-            more
-            or not x.is_Symbol
-            or any(each.unknowns for each in pair.declarations)
-            or not all(law.name == "Normal" for law in laws)
-        ):
-            return None, ()
-        roots, conditions = _roots(boundary, x)
+        plain_normals = all(law.name == "Normal" for law in laws) and not any(
+            d.unknowns for d in pair.declarations
+        )
+        roots, conditions = _roots(boundary, x) if plain_normals and x.is_Symbol and not more else ([], ())
         if len(roots) != 2:
-            return None, ()
-        priors, bends = self._stakes.priors, coefficients(boundary, x)[x**2]
+            return None
+        priors, bends, names = self._stakes.priors, coefficients(boundary, x)[x**2], _root_names(x, 2)
 
         def error(outside: int, lower: Expr, upper: Expr) -> Expr:
             wide, narrow = laws[outside], laws[1 - outside]
@@ -325,8 +326,8 @@ class DerivedClassifier(Worked):
             return priors[outside] * (wide.cdf(upper) - wide.cdf(lower)) + priors[1 - outside] * beyond
 
         # The first root is the smaller one exactly when the first class wins outside the roots.
-        cases = Piecewise((error(0, *roots), bends > 0), (error(1, *roots[::-1]), True))
-        return pair.facts.refine(cases), conditions
+        cases = Piecewise((error(0, *names), bends > 0), (error(1, *names[::-1]), True))
+        return pair.facts.refine(cases), dict(zip(names, roots, strict=True)), conditions
 
     def _formula(
         self, name: str, expr: Expr, derivation: Iterable[Step], number: Any, conditions: Sequence[Basic] = ()
@@ -352,6 +353,10 @@ class DerivedClassifier(Worked):
             number,
             (*dict.fromkeys([*needed, *conditions]),),
         )
+
+
+def _root_names(x: Symbol, count: int) -> list[Symbol]:
+    return [x] if count == 1 else [Symbol(f"{x.name}_{letter}", real=True) for letter in "ab"]
 
 
 def _roots(expr: Expr, x: Symbol) -> tuple[list[Expr], tuple[Basic, ...]]:

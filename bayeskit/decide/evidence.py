@@ -6,24 +6,18 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sympy import S, nan, oo
+from sympy import Piecewise, S, nan, oo
 
 from bayeskit.decide.observations import evaluate, law_of
 from bayeskit.derive.joint import Joint, joint_of, value_at
-from bayeskit.errors import ImproperPosteriorError
+from bayeskit.errors import ImproperPosteriorError, ModelError
 from bayeskit.evaluate import stand_ins
 from bayeskit.evaluate.binding import Values, bind
 from bayeskit.evaluate.matrices import matrix_value
+from bayeskit.evaluate.several import posterior_of
 from bayeskit.families import Flat
 from bayeskit.notation.declaration import name_of
 from bayeskit.symbolic.measure import Measure
-
-
-def posterior_of(joint: Joint, values: Values) -> Any:
-    """The numeric posterior of a hypothesis's unknowns."""
-    from bayeskit.evaluate.route import posterior
-
-    return posterior(joint, values)
 
 
 @lru_cache(maxsize=256)
@@ -33,18 +27,23 @@ def _own_names(joint: Joint) -> frozenset[str]:
     return frozenset(statistics | set(map(name_of, joint.declaration.symbols)))
 
 
-def where_possible(joint: Joint, keywords: Mapping[str, Any], compute: Callable[[Values], Any]) -> Any:
-    """A log-likelihood, which is minus infinity for the data that the hypothesis rules out.
+@lru_cache(maxsize=256)
+def _without_support(joint: Joint) -> Joint:
+    """The joint without the conditions that only say where the data can lie."""
+    # Where the data limit an unknown, the last condition is that they leave it some room.
+    conditions = joint.conditions[: -1 if joint.support else None]
+    return replace(joint, conditions=tuple(c for c in conditions if c.subject is None and not c.automatic))
 
-    The parameters have been checked already, so any row that fails now has such data.
-    """
+
+def where_possible(joint: Joint, keywords: Mapping[str, Any], compute: Callable[[Values], Any]) -> Any:
+    """A log-likelihood, which is minus infinity for the data that the hypothesis rules out."""
     own = {name: value for name, value in keywords.items() if name in _own_names(joint)}
     values = bind(joint, own, (), on_error="nan")
     if values.bad is None:
         return compute(values)
-    if values.bad.all():
-        return np.full(values.shape, -np.inf)
-    return np.where(values.bad, -np.inf, compute(replace(values, bad=None)))
+    faulty = bind(_without_support(joint), own, ())
+    found = np.zeros(values.shape) if values.bad.all() else compute(replace(values, bad=None))
+    return faulty.mask(np.where(values.bad, -np.inf, found))
 
 
 def log_integral(joint: Joint, values: Values, cancelling: Iterable[Measure] = ()) -> Any:
@@ -103,13 +102,14 @@ def log_supremum(joint: Joint, values: Values) -> Any:
 
 def _indicator(prior: Measure) -> Any:
     """Zero wherever a prior has density, and minus infinity in any gap."""
-    from sympy import Piecewise
-
     return Piecewise((0, prior.log_density > -oo), (-oo, True)) if prior.log_density.has(-oo, nan) else S.Zero
 
 
 def _joint_supremum(joint: Joint, values: Values) -> Any:
-    declaration = joint.declaration
-    flat = tuple(replace(v, law=Flat(law_of(v).lower, law_of(v).upper)) for v in declaration.unknowns)
-    mode = posterior_of(joint_of(replace(declaration, unknowns=flat)), values).mode()
-    return evaluate(joint.log_likelihood, values.with_(mode))
+    unknowns = joint.declaration.unknowns
+    if len(unknowns) != len(joint.priors) or not all(law_of(variable).continuous for variable in unknowns):
+        raise ModelError("a generalised ratio with several unknowns needs each to be a continuous scalar.")
+    flat = tuple(replace(v, law=Flat(p.lower, p.upper)) for v, p in zip(unknowns, joint.priors, strict=True))
+    posterior = posterior_of(joint_of(replace(joint.declaration, unknowns=flat)), values)
+    mode = dict(zip(posterior.unknowns, np.moveaxis(posterior.mode(), -1, 0), strict=True))
+    return evaluate(joint.log_likelihood, values.with_(mode), logarithm=True)

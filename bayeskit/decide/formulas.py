@@ -1,10 +1,11 @@
 """Wraps the formulas of a test or a classifier, each with the numeric route that checks or replaces it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from sympy import Basic, Expr, Indexed, MatrixSymbol, Mul, Symbol, log
+from sympy import Basic, Eq, Expr, Indexed, MatrixSymbol, Mul, Rational, Sum, Symbol, log
 
 from bayeskit.decide.alternatives import Alternatives
 from bayeskit.decide.vectors import is_explicit
@@ -17,7 +18,7 @@ from bayeskit.notation.assembly import in_scalars
 from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.options import Options
 from bayeskit.symbolic.facts import Facts
-from bayeskit.symbolic.steps import Form, Step
+from bayeskit.symbolic.steps import Chain, Form, Step
 from bayeskit.verify.numeric import Reference
 
 _DIGITS = 1e-6
@@ -58,7 +59,7 @@ def formula(
         name,
         listed.bound,
         tuple(dict.fromkeys(map(plain, (*conditions, *_interior(expr, listed))))),
-        tuple(derivation),
+        tuple(map(with_decimals, derivation)),
         kind,
         reference=partial(_reference, number) if shown else _nothing_to_check,
         extra=tuple(sorted((x for x in own if not any(x.name in j.names for j in listed.bound)), key=str)),
@@ -66,6 +67,32 @@ def formula(
         points=tuple if arrays else None,  # matrices cannot be drawn at random
         settings=settings,
     )
+
+
+def with_decimals(step: Step) -> Step:
+    """The step with unwieldy fractions as decimals, and a decimal after any other number that ends a line."""
+    return step if step.key == "model" else replace(step, lines=tuple(map(_line_with_decimals, step.lines)))
+
+
+def _line_with_decimals(line: Chain) -> Chain:
+    def unwieldy(term: Basic) -> bool:
+        fractions = (number for number in term.atoms(Rational) if 10**6 % number.q)
+        return not term.has(Sum) and any(max(abs(number.p), number.q) > 200 for number in fractions)
+
+    def rounded(term: Basic) -> Basic:
+        if isinstance(term, Expr) and not term.has(Form):
+            return term.evalf(6)
+        return term.func(*map(rounded, term.args)) if isinstance(term, Eq) else term
+
+    terms = [rounded(term) if unwieldy(term) else term for term in line.terms]
+    changed = [new != old for new, old in zip(terms, line.terms, strict=True)]
+    relations = [
+        "approx" if r == "=" and new else r for r, new in zip(line.relations, changed[1:], strict=True)
+    ]
+    last = terms[-1]
+    if relations[-1:] == ["="] and isinstance(last, Expr) and last.is_number and last.args:
+        terms, relations = [*terms, last.evalf(6)], [*relations, "approx"]
+    return replace(line, terms=tuple(terms), relations=tuple(relations))  # type: ignore[arg-type]
 
 
 def _interior(expr: Expr, alternatives: Alternatives) -> Iterator[Basic]:

@@ -72,10 +72,8 @@ class LikelihoodRatioTest(Worked):
 
     def log_ratio(self, /, **values: Any) -> Any:
         """log f1 - log f0, or the log Bayes factor. It is infinite for data that one hypothesis rules out."""
-        pair = self._alternatives.pair(0, 1)
         with options(**vars(self._settings)):
-            bound = self._alternatives.bind(values, pair.needs)
-            return self._alternatives.finished(pair.log_ratio(bound), bound)
+            return self._alternatives.log_ratio(values)
 
     def generalized_log_ratio(self, /, **values: Any) -> Any:
         """The log of the ratio of the greatest likelihoods. A prior only says which values are allowed."""

@@ -117,6 +117,11 @@ class Pair(ABC):
         return kept
 
     @property
+    def spoiling(self) -> tuple[str, ...]:
+        """The data in which a NaN or an infinity is certain to make the log ratio one too."""
+        return ()
+
+    @property
     def statistic_needs(self) -> tuple[Expr, ...]:
         """Expressions that hold every symbol of the statistic."""
         return self.needs

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sympy import (
+    Abs,
     Add,
     And,
     Basic,
     Dummy,
     Expr,
+    Max,
+    Min,
     Mul,
     Piecewise,
     S,
@@ -18,9 +21,12 @@ from sympy import (
     Symbol,
     besseli,
     cancel,
+    expand_log,
+    factor_terms,
     log,
     nan,
     oo,
+    sign,
 )
 from sympy.logic.boolalg import Boolean
 
@@ -174,6 +180,15 @@ class SimplePair(Pair):
         named = {definition(s): s.symbol for s in self.statistics if s.reduction == "sum"}
         return null and null.xreplace(named), other and other.xreplace(named)
 
+    @cached_property
+    def spoiling(self) -> tuple[str, ...]:
+        if self.statistics or self.expr.has(Piecewise, Min, Max, sign):
+            return ()
+        terms = [term for total in self.expr.atoms(Sum) for term in Add.make_args(total.function)]
+        # log(1 + x²) and |x| grow without bound on both sides, whatever they are shifted or scaled by.
+        inner = [f.args[0] for term in terms if isinstance(f := term.as_coeff_Mul()[1], log | Abs)]
+        return tuple(name_of(x) for x in self._data if any(u.has(x) and u.is_polynomial(x) for u in inner))
+
     @property
     def statistic_needs(self) -> tuple[Expr, ...]:
         return (self.link.statistic,)
@@ -261,7 +276,8 @@ def _total(term: Expr, found: Split, variable: Variable, reducer: Reducer) -> Ex
     """A term summed over the observations: in statistics if they take all of it, or else in one pass."""
     over, x = variable.range, variable.symbol
     if over is None:
-        return term
+        constant, varying = term.as_independent(x, as_Add=True)
+        return joined_logs(factor_terms(expand_log(constant))) + varying
     varying, fixed = Add(*(c * g for c, g in found.parts)), reducer.total(found.offset, over, invent=False)
     if varying.is_polynomial(x):
         return reducer.total(term, over, invent=False)

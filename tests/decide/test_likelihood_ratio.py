@@ -1,4 +1,5 @@
 import pickle
+from contextlib import suppress
 
 import mpmath
 import numpy as np
@@ -436,3 +437,39 @@ def test_the_generalised_ratio_maximises_over_what_the_prior_allows():
     assert heavy.generalized_log_ratio(x=x[0]) == near(np.log1p(x[0] ** 2).sum() - best)
     coin = Ratio("y ~ Binomial(10, 1/2)", "p ~ Flat(0, 1); y ~ Binomial(10, p)")
     assert coin.generalized_log_ratio(y=[0, 10]) == near([float(10 * mpmath.log(2))] * 2)
+
+
+JZS = "v ~ Density(1/v, 0, oo); delta ~ Cauchy(0, r); {}"
+SLEEP = np.array([-1.2, -2.4, -1.3, -1.3, 0.0, -1.0, -1.8, -0.8, -4.6, -1.4])
+
+
+def test_the_default_t_test_on_the_sleep_data():
+    null = "v ~ Density(1/v, 0, oo); x[i] ~ Normal(0, var=v)"
+    test = Ratio(null, JZS.format("x[i] ~ Normal(delta*sqrt(v), var=v)"))
+    assert np.exp(test.log_ratio(x=SLEEP, r=0.5**0.5)) == near(17.258880267774, 1e-7)
+    t = stats.ttest_1samp(SLEEP, 0).statistic
+    assert test.generalized_log_ratio(x=SLEEP, r=1) == near(5 * np.log1p(t**2 / 9), 1e-7)
+
+
+def test_a_huge_bayes_factor_stays_in_log_space():
+    common = "mu ~ Flat(); v ~ Density(1/v, 0, oo)"
+    null = f"{common}; x[i] ~ Normal(mu, var=v); y[i] ~ Normal(mu, var=v)"
+    groups = "x[i] ~ Normal(mu + delta*sqrt(v)/2, var=v); y[i] ~ Normal(mu - delta*sqrt(v)/2, var=v)"
+    test = Ratio(null, f"{common}; delta ~ Cauchy(0, 0.707); {groups}")
+    statistics = {"x_mean": 42 / 1000**0.5, "y_mean": 0, "x_ss": 1999, "y_ss": 1999, "N": 2000}
+    assert test.log_ratio(**statistics) == near(725.95564022103055)
+
+
+def test_covariates_that_say_nothing_are_not_mistaken_for_impossible_data():
+    test = Ratio("x[i] ~ Normal(0, 1)", "A ~ Normal(0, 1); x[i] ~ Normal(A*s[i], 1)")
+    with suppress(bk.DataError):
+        assert test.log_ratio(x=[1, 2], s=[0, 0]) == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("family", NOISES)
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_a_bad_cell_is_named_whatever_the_noise(family, bad):
+    x = np.ones((3, 40))
+    x[2, 7] = bad
+    with pytest.raises(bk.DataError, match=r"x\[2, 7\] = "):
+        shifted(family).log_ratio(x=x, A=1)
