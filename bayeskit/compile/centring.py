@@ -29,7 +29,9 @@ def change_from(root: Node, reference: Mapping[Node, Node]) -> Node:
         elif node in reference:
             change[node] = plain
         else:
-            change[node] = _change(node, plain, [before[x] for x in node.args], [change[x] for x in node.args])
+            change[node] = _change(
+                node, plain, [before[x] for x in node.args], [change[x] for x in node.args]
+            )
     return change[root]
 
 
@@ -75,6 +77,9 @@ def _of_function(op: str, plain: Node, before: list[Node], step: Node) -> Node:
     if op.startswith(("gamma_", "beta_", "erf", "tan", "asin", "acos", "ndtri")):
         return plain  # these can change faster than their stated scale
     points = [(*before[:-1], start + step * float(0.5 + node / 2)) for node in _NODES]
-    slopes = (function.chain(apply(op, *at), ONE, *at) * float(w / 2) for at, w in zip(points, _WEIGHTS, strict=True))
+    slopes = (
+        function.chain(apply(op, *at), ONE, *at) * float(w / 2)
+        for at, w in zip(points, _WEIGHTS, strict=True)
+    )
     scale = {"one": ONE, "argument": abs(start), "larger": apply("max", -start, 1)}[function.scale]
     return select(abs(step) < _NEAR * scale, added(slopes) * step, plain)

@@ -198,5 +198,3 @@ class _Registers:
 
     def release(self, position: int) -> None:
         self._free.extend(self.of.pop(node) for node in self._expiring[position])
-
-

@@ -159,5 +159,6 @@ EXPANSIONS: dict[str, Callable[[Node], Node]] = {
     "xlogx": lambda u: times(u, apply("log", u)),
     "mills_slope": _mills_slope,
     "nonnegative": lambda u: u,
+    "placed": lambda u: u,
     "jump": lambda u: apply("mul", 0, u),
 }

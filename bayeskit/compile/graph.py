@@ -9,10 +9,45 @@ from weakref import WeakValueDictionary
 Label = float | str | None
 
 _NEVER_NEGATIVE = frozenset(
-    "abs square sqrt exp erfc softplus logistic mills stirling stirling_curvature less less_equal equal "
-    "gamma_p gamma_q beta_i beta_ic logistic_slope nonnegative".split()
+    [
+        "abs",
+        "square",
+        "sqrt",
+        "exp",
+        "erfc",
+        "softplus",
+        "logistic",
+        "mills",
+        "stirling",
+        "stirling_curvature",
+        "less",
+        "less_equal",
+        "equal",
+        "gamma_p",
+        "gamma_q",
+        "beta_i",
+        "beta_ic",
+        "logistic_slope",
+        "nonnegative",
+    ]
 )
-_KEEP_POSITIVITY = frozenset("add mul mul0 div min fmin log1p expm1 total loose_total sum sum_log1p floor".split())
+_KEEP_POSITIVITY = frozenset(
+    [
+        "add",
+        "mul",
+        "mul0",
+        "div",
+        "min",
+        "fmin",
+        "log1p",
+        "expm1",
+        "total",
+        "loose_total",
+        "sum",
+        "sum_log1p",
+        "floor",
+    ]
+)
 _ON_CONSTANTS: dict[str, Callable[..., float]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -173,6 +208,8 @@ def _simplified(op: str, a: Node, b: Node = ZERO, c: Node = ZERO) -> Node | None
             return a.args[0]
         case "abs" | "square" if a.op in ("neg", "abs"):
             return apply(op, a.args[0])
+        case "placed" if a is ZERO:
+            return a
         case "abs" | "nonnegative" if a.nonnegative:
             return a
         case "min" | "max" | "fmin" if a is b:

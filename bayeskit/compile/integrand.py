@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from sympy import Abs, Basic, Dummy, Expr, S, Symbol, exp, log, preorder_traversal
+from sympy import Abs, Add, Basic, Dummy, Expr, Piecewise, S, Symbol, exp, log, preorder_traversal
 
 from bayeskit.compile.centring import change_from
 from bayeskit.compile.graph import ZERO, Node, apply, leaf
@@ -44,7 +44,7 @@ class ShiftedLowering(Lowering):
             return super().translate(expr)
         slope, intercept = line
         if slope.is_nonzero:
-            node = self(slope) * (BASE - self(root_of(slope, intercept)) + OFFSET)
+            node = self(slope) * (BASE - apply("placed", self(root_of(slope, intercept))) + OFFSET)
         else:
             node = self(slope) * BASE + self(intercept) + self(slope) * OFFSET
         return apply("nonnegative", node) if expr.is_nonnegative else node
@@ -101,7 +101,9 @@ class Integrand:
         self.above = self.x if lower == 0 else Dummy("above", **sign)
         self.below = Dummy("below", **sign)
         self._distances = {self.above: self.x - lower, self.below: upper - self.x}
-        self._distances = {d: line for d, line in self._distances.items() if d != self.x and not line.is_infinite}
+        self._distances = {
+            d: line for d, line in self._distances.items() if d != self.x and not line.is_infinite
+        }
         self.unknowns = (self.x, *self._distances)
         self.lowered = ShiftedLowering(self.x, self._distances)
         unbounded = self.x if is_positive and upper == S.Infinity else None
@@ -115,6 +117,15 @@ class Integrand:
     def weight(self, log_weight: Expr) -> Expr:
         """A further log-factor, rewritten as the density was."""
         return logs_apart(self._rewritten(log_weight), self.unknowns)
+
+    def weighted(self, weight: Expr) -> Expr:
+        """The log-density plus a rewritten weight, with the terms that cancel between them taken out."""
+        if weight in (S.Zero, S.NegativeInfinity):
+            return self.terms.varying if weight == 0 else weight
+        if isinstance(weight, Piecewise):
+            return Piecewise(*((self.weighted(value), holds) for value, holds in weight.args), evaluate=False)
+        terms = Terms(self.terms.varying + weight, self.unknowns)
+        return Add(terms.varying, terms.constant, evaluate=False)
 
     def in_x(self, expr: Expr) -> Expr:
         """A rewritten expression in the symbol x alone."""
@@ -140,9 +151,21 @@ class Integrand:
         if lower.is_infinite and upper.is_infinite:
             kind, origin, scale, jacobian, values = 0, S.Zero, S.One, S.Zero, {self.x: t}
         elif upper.is_infinite:
-            kind, origin, scale, jacobian, values = 1, lower, S.One, t, {self.x: lower + exp(t), self.above: exp(t)}
+            kind, origin, scale, jacobian, values = (
+                1,
+                lower,
+                S.One,
+                t,
+                {self.x: lower + exp(t), self.above: exp(t)},
+            )
         elif lower.is_infinite:
-            kind, origin, scale, jacobian, values = 1, upper, -S.One, t, {self.x: upper - exp(t), self.below: exp(t)}
+            kind, origin, scale, jacobian, values = (
+                1,
+                upper,
+                -S.One,
+                t,
+                {self.x: upper - exp(t), self.below: exp(t)},
+            )
         else:
             width = S.One if upper - lower == 1 else Dummy("width", positive=True)
             values = {self.x: lower + width * logistic(t), self.above: width * logistic(t)}
@@ -171,6 +194,8 @@ class Integrand:
         return expr if args == list(expr.args) else expr.func(*args)
 
     def _roots(self, exprs: list[Expr]) -> list[Expr]:
-        lines = (as_affine(self.in_x(expr), self.x) for expr in dict.fromkeys(exprs) if isinstance(expr, Expr))
+        lines = (
+            as_affine(self.in_x(expr), self.x) for expr in dict.fromkeys(exprs) if isinstance(expr, Expr)
+        )
         roots = dict.fromkeys(root_of(*line) for line in lines if line and line[0] != 0)
         return [root for root in roots if root.is_finite is not False]

@@ -118,7 +118,9 @@ def _reciprocal(a: Interval, nonnegative: bool) -> Interval:
 
 
 def _power(node: Node, base: Interval, exponent: Interval) -> Interval:
-    corners = _hull(*dict.fromkeys(apply("pow", x, e) for x in (_max(base.low, ZERO), base.high) for e in exponent))
+    corners = _hull(
+        *dict.fromkeys(apply("pow", x, e) for x in (_max(base.low, ZERO), base.high) for e in exponent)
+    )
     if node.args[0].nonnegative or (exponent.low.value or 0) % 1:
         return corners
     return Interval(*(select(base.low < 0, math.nan, end) for end in corners))

@@ -5,7 +5,24 @@ from functools import reduce
 from typing import ClassVar
 
 from mpmath import mp, mpf
-from sympy import Abs, Add, Basic, Expr, Function, Mul, Piecewise, S, erfc, exp, log, pi, sqrt, together
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Expr,
+    Function,
+    Gt,
+    Lt,
+    Mul,
+    Piecewise,
+    S,
+    erfc,
+    exp,
+    log,
+    pi,
+    sqrt,
+    together,
+)
 
 from bayeskit.symbolic.functions import Phi, Q, gamma_p, gamma_q, loggamma, logistic
 
@@ -128,7 +145,9 @@ def normal_interval(total: Expr) -> tuple[Expr, Expr, Expr] | None:
     ends = []
     for term in Add.make_args(total):
         number, function = term.as_coeff_Mul()
-        spelling = {"Phi": (1, 1), "Q": (-1, 1), "erf": (2, sqrt(2)), "erfc": (-2, sqrt(2))}.get(name(function))
+        spelling = {"Phi": (1, 1), "Q": (-1, 1), "erf": (2, sqrt(2)), "erfc": (-2, sqrt(2))}.get(
+            name(function)
+        )
         if spelling is None:
             return None
         offset = {"Phi": 0, "Q": 1, "erf": -1, "erfc": 2}[name(function)]
@@ -187,16 +206,53 @@ def _log_of_sum(total: Expr) -> Expr:
         right, left = _log_difference(log_ndtr(-a), log_ndtr(-b)), _log_difference(log_ndtr(b), log_ndtr(a))
         return log(size) + Piecewise((right, a > 0), (left, True), evaluate=False)
     signs = [_sign(term) for term in total.args]
-    is_ratio = any(f.is_Pow and f.exp.is_negative and f.base.is_Add for t in total.args for f in Mul.make_args(t))
+    factors = [factor for term in total.args for factor in Mul.make_args(term)]
+    is_ratio = any(f.is_Pow and f.exp.is_negative and f.base.is_Add and not is_steep(f) for f in factors)
     if is_ratio and min(signs) < 1 and not (joined := together(total)).is_Add:
         return log_of(joined)
-    if all(signs) and max(signs) > 0 and any(map(_has_steep, total.args)):
-        plus, minus = (
-            [log_of(sign * term) for term, own in zip(total.args, signs, strict=True) if own == sign]
-            for sign in (1, -1)
+    if not any(map(_has_steep, total.args)):
+        return log(total, evaluate=False)
+    parts = [signed_logs(term) for term in total.args]
+    plus, minus = ([part[sign] for part in parts if sign in part] for sign in (1, -1))
+    if not plus or not minus:
+        return reduce(_log_sum, plus) if plus else S.NaN
+    gain, loss = reduce(_log_sum, plus), reduce(_log_sum, minus)
+    if all(signs):
+        return _log_difference(gain, loss)
+    has_no_loss = Lt(loss, -(10**300), evaluate=False)
+    return Piecewise((gain, has_no_loss), (_log_difference(gain, loss), True), evaluate=False)
+
+
+def signed_logs(function: Expr) -> dict[int, Expr]:
+    """The logs of a function's positive and negative parts, by sign. A part that is plainly zero is left out."""
+    factors = Mul.make_args(function)
+    if cases := next((factor for factor in factors if isinstance(factor, Piecewise)), None):
+        others = Mul(*(factor for factor in factors if factor is not cases))
+        branches = [(signed_logs(others * value), condition) for value, condition in cases.args]
+        return {
+            sign: Piecewise(
+                *((parts.get(sign, S.NegativeInfinity), c) for parts, c in branches), evaluate=False
+            )
+            for sign in sorted({sign for parts, _ in branches for sign in parts})
+        }
+    unsigned = Mul(*(factor for factor in factors if not _is_positive(factor)))
+    if function.is_zero or unsigned.is_positive or unsigned.is_negative:
+        return (
+            {}
+            if function.is_zero
+            else {1: log_of(function)}
+            if unsigned.is_positive
+            else {-1: log_of(-function)}
         )
-        return _log_difference(reduce(_log_sum, plus), reduce(_log_sum, minus)) if minus else reduce(_log_sum, plus)
-    return log(total, evaluate=False)
+    return {
+        sign: Piecewise(
+            (log_of(Mul(sign, *factors)), Gt(sign * unsigned, 0, evaluate=False)),
+            (S.NegativeInfinity, True),
+            evaluate=False,
+        )
+        for sign in (1, -1)
+        if not (sign * unsigned).is_nonpositive
+    }
 
 
 def _log_sum(a: Expr, b: Expr) -> Expr:

@@ -73,7 +73,11 @@ def as_affine(expr: Expr, x: Symbol) -> tuple[Expr, Expr] | None:
         return S.Zero, expr
     if expr.is_Add:
         parts = [part for term in expr.args if (part := as_affine(term, x))]
-        return (Add(*(a for a, _ in parts)), Add(*(b for _, b in parts))) if len(parts) == len(expr.args) else None
+        return (
+            (Add(*(a for a, _ in parts)), Add(*(b for _, b in parts)))
+            if len(parts) == len(expr.args)
+            else None
+        )
     if expr.is_Mul:
         factor, rest = expr.as_independent(x, as_Add=False)
         part = None if rest.is_Mul else as_affine(rest, x)
@@ -167,9 +171,15 @@ class Lowering:
         if len(steep) > 1:
             node = apply("exp", self(Add(*map(log_of, steep))))
             factors = [factor for factor in factors if factor not in steep]
-        below = [1 / factor for factor in factors if factor.is_Pow and factor.exp.is_Number and factor.exp < 0]
-        above = [factor for factor in factors if not (factor.is_Pow and factor.exp.is_Number and factor.exp < 0)]
-        node = self.quotient([node, *(self(f) for f in above if name(f) not in _LOG_LIKE)], list(map(self, below)))
+        below = [
+            1 / factor for factor in factors if factor.is_Pow and factor.exp.is_Number and factor.exp < 0
+        ]
+        above = [
+            factor for factor in factors if not (factor.is_Pow and factor.exp.is_Number and factor.exp < 0)
+        ]
+        node = self.quotient(
+            [node, *(self(f) for f in above if name(f) not in _LOG_LIKE)], list(map(self, below))
+        )
         return reduce(times, (self(factor) for factor in above if name(factor) in _LOG_LIKE), node)
 
     def quotient(self, above: list[Node], below: list[Node]) -> Node:

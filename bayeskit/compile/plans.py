@@ -34,7 +34,9 @@ def _plan(*routines: tuple[Sequence[Node], Sequence[Node], bool]) -> Plan:
     outputs = [expanded(routine[0]) for routine in routines]
     every = [node for group in outputs for node in group]
     table = hoisted(every, lambda node: _LANES.isdisjoint(node.inputs))
-    series = sorted({str(node.label) for node in in_order(every, set(table).__contains__) if node.op == "series"})
+    series = sorted(
+        {str(node.label) for node in in_order(every, set(table).__contains__) if node.op == "series"}
+    )
     programs = [
         emit(group, table, own, series) if one_problem else emit(group, (), [*own, *table], series)
         for group, (_, own, one_problem) in zip(outputs, routines, strict=True)
@@ -60,7 +62,9 @@ def panel_plan(log_density: Node, log_weight: Node, from_reference: bool) -> Pla
     plain = log_density + log_weight
     value = centred(log_density) + log_weight if from_reference else plain
     # The plain form bounds the centred one, once their difference is taken off.
-    level = substituted([log_density], {BASE: leaf("the reference"), OFFSET: ZERO})[0] if from_reference else ZERO
+    level = (
+        substituted([log_density], {BASE: leaf("the reference"), OFFSET: ZERO})[0] if from_reference else ZERO
+    )
     noise, width = _noise(value), _RIGHT - _LEFT
     slope = derivative(plain, OFFSET, _STEP)
     curvature = derivative(slope, OFFSET, _STEP)
@@ -126,4 +130,6 @@ class GridPlans:
         curve = substituted([plain, slope, derivative(slope, OFFSET, ONE)], {OFFSET: ZERO})
         value, y = (centred(plain, BASE), centred(self._y, BASE)) if from_reference else (plain, self._y)
         noises = [_noise(slope)] * 2 if for_mode else [_noise(value), _noise(y)]
-        return _plan((curve, [BASE], False), (noises, [BASE, OFFSET], False), ([value, y], [BASE, OFFSET], True))
+        return _plan(
+            (curve, [BASE], False), (noises, [BASE, OFFSET], False), ([value, y], [BASE, OFFSET], True)
+        )

@@ -15,13 +15,36 @@ from bayeskit.compile.graph import ONE, TOTALS, ZERO, Node, added, apply, in_ord
 UNIT = sys.float_info.epsilon / 2
 TINY = sys.float_info.min
 #: The functions that leave the range of doubles at ordinary arguments, and all the operations that can.
-STEEP = frozenset("pow exp erfc logistic gamma_p gamma_q beta_i beta_ic".split())
+STEEP = frozenset(["pow", "exp", "erfc", "logistic", "gamma_p", "gamma_q", "beta_i", "beta_ic"])
 UNBOUNDED = STEEP | frozenset(
-    "mul mul0 div square softplus zeta gamma_p_inv gamma_q_inv beta_i_inv beta_ic_inv".split()
+    [
+        "mul",
+        "mul0",
+        "div",
+        "square",
+        "softplus",
+        "zeta",
+        "gamma_p_inv",
+        "gamma_q_inv",
+        "beta_i_inv",
+        "beta_ic_inv",
+    ]
 )
 # These change, relatively, by at most a few times the relative change in their operands.
 _WELL_CONDITIONED = frozenset(
-    "sqrt atan tanh erf stirling stirling_slope iv_ratio gamma_p_inv gamma_q_inv beta_i_inv beta_ic_inv".split()
+    [
+        "sqrt",
+        "atan",
+        "tanh",
+        "erf",
+        "stirling",
+        "stirling_slope",
+        "iv_ratio",
+        "gamma_p_inv",
+        "gamma_q_inv",
+        "beta_i_inv",
+        "beta_ic_inv",
+    ]
 )
 
 
@@ -72,10 +95,17 @@ def _propagated(node: Node, errors: list[Error]) -> Error:
     match op:
         case "neg" | "abs" | "nonnegative":
             return ea
+        case "placed":
+            # Rounding a root of the integrand moves the posterior by an ulp, which its tolerance allows.
+            return Error(
+                0.0, apply("max", ea.absolute - 8 * UNIT * abs(a), 0) if ea.absolute is not ZERO else ZERO
+            )
         case "add" if a.nonnegative and b.nonnegative:
             return Error(worst + UNIT, ea.absolute + eb.absolute)
         case "add" | "sub":
-            return Error(UNIT, ea.of(a) + eb.of(b))
+            # The log of an exact zero is exactly infinite, and so is a sum that holds it.
+            rounded = ea.relative * abs(a) + eb.relative * abs(b)
+            return Error(UNIT, (rounded if rounded is ZERO else apply("min", rounded, 1e300)) + ea.absolute + eb.absolute)
         case "mul" | "mul0":
             both = times(ea.absolute, abs(b) + eb.absolute) + times(eb.absolute, abs(a))
             return Error(ea.relative + eb.relative + UNIT, both)

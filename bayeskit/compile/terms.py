@@ -117,7 +117,11 @@ class Terms:
         """v log(a v + b) is split, so that its v log v can cancel as it does in a ratio of gamma functions."""
         v = self._unbounded
         logarithm = function / v if v is not None and function.is_Mul else function
-        line = as_affine(logarithm.args[0], v) if name(logarithm) == "log" and logarithm is not function else None
+        line = (
+            as_affine(logarithm.args[0], v)
+            if name(logarithm) == "log" and logarithm is not function
+            else None
+        )
         if line is None or not line[0].is_positive:
             return self._add(function, coefficient, limits)
         self._add(xlogx(v), coefficient, limits)

@@ -46,7 +46,7 @@ class Answer:
             if self.status is None or self.place is None:
                 self.status, self.place = np.zeros(len(self.value), np.intp), np.full(len(self.value), np.nan)
             fresh = where & (self.status == Status.DONE)
-            self.status, self.place = np.where(fresh, status, self.status), np.where(fresh, place, self.place)
+            self.status, self.place = np.where(fresh, status, self.status).astype(np.intp), np.where(fresh, place, self.place)
         return self
 
     def inherit(self, other: "Answer", where: Any = True) -> "Answer":
@@ -116,7 +116,9 @@ def refusal(status: int, place: float, what: str, unknown: str, where: str) -> B
                 f"{unknown} = {place:.6g}. Check the formula and the limits of {unknown}."
             )
         case Status.EMPTY:
-            return DataError(f"{where}the data are impossible at every value of {unknown} that the prior allows.")
+            return DataError(
+                f"{where}the data are impossible at every value of {unknown} that the prior allows."
+            )
         case Status.UNDEFINED:
             return UndefinedError(
                 f"{where}{what} of {unknown} does not exist: the integral diverges to both oo and -oo."
@@ -126,5 +128,5 @@ def refusal(status: int, place: float, what: str, unknown: str, where: str) -> B
         case Status.UNCERTAIN_END:
             reason = f"the density takes no clear course {near}, within the range of doubles"
         case _:
-            reason = "doubles do not determine it to the tolerance"
+            reason = "doubles do not determine it to the tolerance. A larger rtol, in options(), may be met"
     return ConvergenceError(f"{where}cannot vouch for {what} of {unknown}: {reason}.")

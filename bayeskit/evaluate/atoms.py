@@ -36,9 +36,13 @@ class _Shares(NamedTuple):
 class Atoms(Source):
     """Numbers from a measure with atoms. Its density, if it has one, goes to quadrature."""
 
-    def __init__(self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float) -> None:
+    def __init__(
+        self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
+    ) -> None:
         super().__init__(measure, values, shape, rtol)
-        self._density = Quadrature(replace(measure, atoms=()), values, shape, rtol) if measure.has_density else None
+        self._density = (
+            Quadrature(replace(measure, atoms=()), values, shape, rtol) if measure.has_density else None
+        )
 
     def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Atoms":
         return Atoms(self.measure, values, shape, self.rtol)
@@ -95,10 +99,16 @@ class Atoms(Source):
         shares = self._shares(rows)
         tails = self._tail(shares, rows, shares.points, upper)
         wanted = levels[:, :, None]
-        reached = tails.value[:, None] <= wanted * (1 + _TIE) if upper else tails.value[:, None] >= wanted * (1 - _TIE)
+        reached = (
+            tails.value[:, None] <= wanted * (1 + _TIE)
+            if upper
+            else tails.value[:, None] >= wanted * (1 - _TIE)
+        )
         reached &= shares.masses[:, None] > 0
         first = np.where(reached.any(axis=2), reached.argmax(axis=2), shares.points.shape[1])
-        atom = np.take_along_axis(np.pad(shares.points, ((0, 0), (0, 1)), constant_values=np.inf), first, axis=1)
+        atom = np.take_along_axis(
+            np.pad(shares.points, ((0, 0), (0, 1)), constant_values=np.inf), first, axis=1
+        )
         answer = Answer(atom, np.zeros_like(atom), tails.route).inherit(tails)
         if self._density is None:
             return answer
@@ -128,7 +138,9 @@ class Atoms(Source):
             total.inherit(spread, spread.status != Status.EMPTY)
             total.error += np.nan_to_num(spread.error * np.exp(rest - log_total))
         total.refuse(np.isneginf(log_total[:, 0]), Status.EMPTY)
-        total.refuse(np.isposinf(log_total[:, 0]), Status.DIVERGENT, points[np.arange(size), logs.argmax(axis=1)])
+        total.refuse(
+            np.isposinf(log_total[:, 0]), Status.DIVERGENT, points[np.arange(size), logs.argmax(axis=1)]
+        )
         total.refuse(np.isnan(log_total[:, 0]), Status.NOT_REAL, points[np.arange(size), logs.argmax(axis=1)])
         # Dividing by the sum, rather than subtracting its rounded log, makes the probabilities total one.
         peak = np.maximum(logs.max(axis=1, keepdims=True), rest)
@@ -140,7 +152,10 @@ class Atoms(Source):
 
     def _average(self, shares: _Shares, at_atoms: Floats, spread: Answer | None) -> Answer:
         terms = np.where(shares.masses > 0, shares.masses * at_atoms, 0)
-        value, error = terms.sum(axis=1, keepdims=True), np.abs(terms).sum(axis=1, keepdims=True) * shares.doubt
+        value, error = (
+            terms.sum(axis=1, keepdims=True),
+            np.abs(terms).sum(axis=1, keepdims=True) * shares.doubt,
+        )
         answer = Answer(value, error, shares.total.route).inherit(shares.total)
         if spread is not None:
             # However light the density is, an infinite moment of it is infinite.
@@ -158,7 +173,9 @@ class Atoms(Source):
         if self._density:
             spread = self._density.tail(rows, points, upper)
             value += np.where(shares.rest > 0, shares.rest * spread.value, 0)
-            answer.error += np.where(shares.rest > 0, shares.rest * (spread.error + spread.value * shares.doubt), 0)
+            answer.error += np.where(
+                shares.rest > 0, shares.rest * (spread.error + spread.value * shares.doubt), 0
+            )
             answer.inherit(spread, shares.rest[:, 0] > 0)
         np.minimum(value, 1, out=value)
         return answer

@@ -100,7 +100,9 @@ def in_chunks(work: Callable[[Rows], None], rows: Rows, size: int, threads: int 
         chunks: list[Rows] = [slice(i, min(i + size, rows.stop)) for i in range(rows.start, rows.stop, size)]
     else:
         chunks = [rows[i : i + size] for i in range(0, total, size)]
-    threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    threads = threads or (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    )
     called_off = getattr(_worker, "called_off", None)
     if threads == 1 or called_off is not None:
         for chunk in chunks:

@@ -33,7 +33,11 @@ class Forms:
             expr = self._match.log_total + arguments[0]
         elif question == "log_pdf":
             is_plain = not law.measure(_POINT).atoms and law.measure(_POINT).has_density
-            expr = Piecewise((law.log_pdf(_POINT), law.contains(_POINT)), (-S.Infinity, True)) if is_plain else None
+            expr = (
+                Piecewise((law.log_pdf(_POINT), law.contains(_POINT)), (-S.Infinity, True))
+                if is_plain
+                else None
+            )
         else:
             expr = getattr(law, question)(*arguments)
         if expr is None or not self._match.conditions:
@@ -77,7 +81,9 @@ class ClosedForm(Source):
 
     def log_total(self, rows: Rows, offset: Expr) -> Answer:
         answer = self._evaluated("log_total", (offset,), rows)
-        return self._mended(answer, answer.error <= self.rtol + 16 * ULP * abs(answer.value), "log_total", rows, offset)
+        return self._mended(
+            answer, answer.error <= self.rtol + 16 * ULP * abs(answer.value), "log_total", rows, offset
+        )
 
     def mean(self, rows: Rows) -> Answer:
         answer = self._evaluated("mean", (), rows)
@@ -104,7 +110,9 @@ class ClosedForm(Source):
 
     def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
         answer = self._evaluated("sf_anywhere" if upper else "cdf_anywhere", (_POINT,), rows, points)
-        return self._mended(answer, answer.error <= self.rtol * answer.value + 1e-300, "tail", rows, points, upper)
+        return self._mended(
+            answer, answer.error <= self.rtol * answer.value + 1e-300, "tail", rows, points, upper
+        )
 
     def log_pdf(self, rows: Rows, points: Floats) -> Answer:
         answer = self._evaluated("log_pdf", (), rows, points)
@@ -117,7 +125,9 @@ class ClosedForm(Source):
     def outline(self, row: int) -> Floats:
         return self._numeric.outline(row)
 
-    def _evaluated(self, question: str, arguments: tuple[Expr, ...], rows: Rows, at: Floats | None = None) -> Answer:
+    def _evaluated(
+        self, question: str, arguments: tuple[Expr, ...], rows: Rows, at: Floats | None = None
+    ) -> Answer:
         expr, shape = self._forms.of(question, *arguments), (count(rows), 1) if at is None else at.shape
         if expr is None:
             if self._only:

@@ -32,7 +32,9 @@ def _most_probable(post: "Posterior", points: Floats, mass: float) -> Region:
     if post.measure.lattice and np.any(points != np.round(points)):
         low, high = post.quantile(np.array([(1 - mass) / 1e3, 1 - (1 - mass) / 1e3]))
         if high - low > _MOST_POINTS:
-            raise ModelError(f"the hdi would be chosen among more than {_MOST_POINTS} integers. Use interval().")
+            raise ModelError(
+                f"the hdi would be chosen among more than {_MOST_POINTS} integers. Use interval()."
+            )
         points = np.union1d(np.arange(low, high + 1), points[points == np.round(points)])
     logs = post.log_pdf(points)
     order = np.argsort(-np.round(logs / _TIE), kind="stable")

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sympy import Expr, Indexed, S
 
-from bayeskit.compile.graph import Node
+from bayeskit.compile.graph import ZERO, Node
 from bayeskit.compile.integrand import REFERENCE, Integrand
 from bayeskit.compile.lower import NotCompilable
 from bayeskit.compile.plans import GridPlans, Plan, panel_plan
 from bayeskit.errors import ModelError
-from bayeskit.evaluate.answers import ULP
+from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count, in_chunks
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.routine import Routine
 from bayeskit.kernels import grid, panels
-from bayeskit.kernels.report import Field, Task
+from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
 
@@ -33,6 +33,20 @@ class Report(NamedTuple):
 
     def put(self, positions: Rows, other: "Report") -> None:
         self.fields[:, positions], self.answers[:, positions] = other
+
+
+def doubt_of(fields: Floats) -> Floats:
+    """The relative error of a report's totals."""
+    return np.exp(fields[Field.LOG_ERROR] - fields[Field.LOG_TOTAL])
+
+
+def answer_from(fields: Floats, value: Floats, error: Floats, precise: Any) -> Answer:
+    """Some findings, refused where the kernel failed or they are not precise."""
+    status = fields[Field.STATUS]
+    answer = Answer(value.reshape(len(status), -1), error.reshape(len(status), -1), "quadrature")
+    answer.refuse(status != Status.DONE, status, fields[Field.PLACE])
+    answer.refuse(fields[Field.LOG_TOTAL] == -np.inf, Status.EMPTY)
+    return answer.refuse(~precise, Status.IMPRECISE)
 
 
 def _in_parts(work: Callable[[Rows, Report], None], asked: Floats, size: int) -> Report:
@@ -56,7 +70,11 @@ class _Loaded:
         self._plan, self._table = plan, Routine(plan.table)
 
     def arguments(self, batch: Batch, rows: Rows) -> tuple[object, Floats, list[Floats]]:
-        return self._plan.programs, self._table(batch, rows), [batch.column(x, rows) for x in self._plan.series]
+        return (
+            self._plan.programs,
+            self._table(batch, rows),
+            [batch.column(x, rows) for x in self._plan.series],
+        )
 
 
 @lru_cache(maxsize=256)
@@ -130,7 +148,8 @@ class Panels:
 
     @cached_property
     def _plain(self) -> _Loaded:
-        return _Loaded(panel_plan(self._integrand.log_density, _lowered(self._integrand, self._weight), False))
+        weighted = _lowered(self._integrand, self._integrand.weighted(self._weight))
+        return _Loaded(panel_plan(weighted, ZERO, False))
 
     @cached_property
     def _centred(self) -> _Loaded:
@@ -149,7 +168,9 @@ class Panels:
         """The report. With a reference point for each row, totals are relative to the density there."""
 
         def work(part: Rows, own: Report) -> None:
-            arguments = self._arguments(batch, among(rows, part), None if reference is None else reference[part])
+            arguments = self._arguments(
+                batch, among(rows, part), None if reference is None else reference[part]
+            )
             panels.integrate(task, *arguments, upper, rtol, own.fields, asked[part], own.answers)
 
         return _in_parts(work, asked, 4096 // (15 + batch.observations + asked.shape[1] // 8))

@@ -85,6 +85,9 @@ class Posterior:
         batch = f", a batch of shape {self.shape}" if self.shape else ""
         return f"<Posterior of {self.measure.variable.name}{batch}>"
 
+    def _repr_html_(self) -> str | None:
+        return None if self.shape else self.summary()._repr_html_()
+
     def __getitem__(self, name: str) -> "Posterior":
         """The marginal of the only unknown, which is this posterior."""
         if canonical_name(name) != self.measure.variable.name:
@@ -163,7 +166,9 @@ class Posterior:
         """The probability of an event such as ``"p > 0.5"``. Keywords give the event's own symbols."""
         event = parse_expression(event, self._known_names())
         if not isinstance(event, Boolean) or event.is_Symbol:
-            raise ModelError(f"{event} is not an event. Write a comparison, such as {self.measure.variable} > 0.")
+            raise ModelError(
+                f"{event} is not an event. Write a comparison, such as {self.measure.variable} > 0."
+            )
         chance = np.minimum(self._expect(Piecewise((1, event), (0, True)), values, "the probability"), 1.0)
         return chance if chance.ndim else float(chance)
 
@@ -210,7 +215,9 @@ class Posterior:
         mean, variance = (self._entry("", moment).value for moment in (self._route.mean, self._route.var))
         error = np.where(np.isfinite(variance), draws.std(axis=0, ddof=1) / math.sqrt(size), np.inf)
         estimate = np.where(np.isfinite(mean), draws.mean(axis=0), mean)
-        return Summary({"mean": Entry(estimate[()], error[()], route), "median": Entry(median, (high - low) / 4, route)})
+        return Summary(
+            {"mean": Entry(estimate[()], error[()], route), "median": Entry(median, (high - low) / 4, route)}
+        )
 
     def log_normalizer(self) -> Any:
         """The log of the integral of prior times likelihood, exactly as they were typed."""
@@ -226,7 +233,9 @@ class Posterior:
         median = self._entry("the median", route.quantile, 0.5, False)
         mean, variance = self._entry("the mean", route.mean), self._entry("the variance", route.var)
         std = variance.value**0.5
-        spread = Entry(std, variance.error / (std + 1e-300) + np.nan_to_num(std, posinf=0) * 2e-16, variance.route)
+        spread = Entry(
+            std, variance.error / (std + 1e-300) + np.nan_to_num(std, posinf=0) * 2e-16, variance.route
+        )
         entries = {"mean": mean, "std": spread, "median": median, "mode": self._entry("the mode", route.mode)}
         for name, upper in (("2.5%", False), ("97.5%", True)):
             entries[name] = self._entry("a quantile", route.quantile, 0.025, upper)
@@ -237,7 +246,9 @@ class Posterior:
         return Summary(entries)
 
     def _log_normalizer(self) -> Entry:
-        return self._ask("the evidence", lambda rows: self._route.log_total(rows, self._log_constant), errors=True)
+        return self._ask(
+            "the evidence", lambda rows: self._route.log_total(rows, self._log_constant), errors=True
+        )
 
     def _log_evidence(self) -> Entry:
         value, error, route = self._log_normalizer()
@@ -257,13 +268,20 @@ class Posterior:
         """A draw needs its level to be right, but not its place in a gap between modes."""
         answer = self._route.quantile(rows, levels, False)
         if answer.status is not None:
-            answer.status[(answer.status == Status.IMPRECISE) & np.isfinite(answer.value).all(axis=1)] = Status.DONE
+            answer.status[(answer.status == Status.IMPRECISE) & np.isfinite(answer.value).all(axis=1)] = (
+                Status.DONE
+            )
             answer.inherit(self._route.log_total(rows, S.Zero))
         return answer
 
     def _known_names(self) -> Mapping[str, Basic]:
         measure = self.measure
-        parts = (measure.log_density, measure.lower, measure.upper, *(x for atom in measure.atoms for x in atom))
+        parts = (
+            measure.log_density,
+            measure.lower,
+            measure.upper,
+            *(x for atom in measure.atoms for x in atom),
+        )
         own = {x.name: x for part in parts for x in part.free_symbols if not isinstance(x, Indexed)}
         return {**(self._names() if self._names else own), measure.variable.name: measure.variable}
 
@@ -352,7 +370,7 @@ def _plain_values(measure: Measure, values: Mapping[str, Any]) -> Values:
     parts = (measure.log_density, measure.lower, measure.upper, *(x for atom in measure.atoms for x in atom))
     names, series = names_in(*parts)
     shape = Batch(values, names - {measure.variable.name}, series).shape
-    return Values(dict(values), shape=shape, given=values, axes={name: (0,) for name in series})
+    return Values(dict(values), shape=shape, given=values, axes=dict.fromkeys(series, (0,)))
 
 
 def _points(x: Any) -> Any:

@@ -10,17 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sympy import Expr, Mul, Piecewise, S, Sum
+from sympy import Expr, Sum
 
-from bayeskit.compile.logarithms import log_of
 from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
+from bayeskit.evaluate.expectation import expectation
 from bayeskit.evaluate.expression import TOLERANCE, Evaluator, evaluator, names_in
-from bayeskit.evaluate.launch import Grid, Report, grid_of, integrand_of, limits, panels_of
+from bayeskit.evaluate.launch import Grid, Report, answer_from, doubt_of, grid_of, integrand_of, limits, panels_of
 from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
-ROUTE = "quadrature"
 _KEPT_ROWS = 1 << 18  # the moments of a batch up to this size are computed only once
 _CENTRAL = 1e-3  # the grid gives no quantile further out than this
 
@@ -40,14 +39,6 @@ class Findings(NamedTuple):
     way: NDArray[np.int8]
     reference: Floats
 
-    def answer(self, value: Floats, error: Floats, precise: Any) -> Answer:
-        """Some of the findings, refused where the kernel failed or they are not precise."""
-        answer = Answer(value.reshape(len(self.way), -1), error.reshape(len(self.way), -1), ROUTE)
-        status = self.fields[Field.STATUS].astype(np.intp)
-        answer.refuse(status != Status.DONE, status, self.fields[Field.PLACE])
-        answer.refuse(self.fields[Field.LOG_TOTAL] == -np.inf, Status.EMPTY)
-        return answer.refuse(~precise, Status.IMPRECISE)
-
 
 def precise_log(expr: Expr) -> Evaluator:
     """The evaluator of a logarithm that must be right to 1e-10 or a few ulp, however large it is."""
@@ -62,7 +53,9 @@ def log_error(value: Floats) -> Floats:
 class Source:
     """A measure and the values of its symbols."""
 
-    def __init__(self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float) -> None:
+    def __init__(
+        self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
+    ) -> None:
         self.measure, self.values, self.shape, self.rtol = measure, values, shape, rtol
 
     def batch(self, *exprs: Expr, without: str = "") -> Batch:
@@ -78,56 +71,60 @@ class Source:
 class Quadrature(Source):
     """Numbers from a measure without atoms."""
 
-    def __init__(self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float) -> None:
+    def __init__(
+        self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
+    ) -> None:
         super().__init__(measure, values, shape, rtol)
         self._parts = (measure.log_density, measure.lower, measure.upper)
         self._batch = self.batch(*self._parts)
-        self._moments: dict[tuple[int, int], Findings] = {}
+        self._findings: dict[tuple[Task, int, int], Findings] = {}
 
     def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Quadrature":
         return Quadrature(self.measure, values, shape, self.rtol)
 
     def log_total(self, rows: Rows, offset: Expr) -> Answer:
-        found = self._moments.get(_key(rows)) or self._find(Task.TOTAL, rows)
-        if found.fields[Field.STATUS].any():
-            found = self._find(Task.TOTAL, rows)
+        found = self._total_of(rows)
         value = found.fields[Field.LOG_TOTAL].copy()
         for way in np.unique(found.way):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
             value[chosen] += self._left_out(Way(way), among(rows, chosen), found.reference[chosen], offset)
-        doubt = _doubt(found.fields)
-        return found.answer(value, doubt + log_error(value), doubt <= 2 * self.rtol)
+        doubt = doubt_of(found.fields)
+        return answer_from(found.fields, value, doubt + log_error(value), doubt <= 2 * self.rtol)
 
     def mean(self, rows: Rows) -> Answer:
-        found = self._moments_of(rows)
+        found = self._kept(Task.MOMENTS, rows)
         mean, error = found.fields[Field.MEAN], found.fields[Field.MEAN_ERROR]
-        answer = found.answer(mean, error + 2 * ULP * _size(mean), self._mean_is_precise(found.fields))
+        answer = answer_from(found.fields, mean, error + 4 * ULP * _size(mean), self._mean_is_precise(found.fields))
         return answer.refuse(np.isnan(mean), Status.UNDEFINED)
 
     def var(self, rows: Rows) -> Answer:
-        found = self._moments_of(rows)
+        found = self._kept(Task.MOMENTS, rows)
         variance, error = found.fields[Field.VARIANCE], found.fields[Field.VARIANCE_ERROR]
-        answer = found.answer(variance, error, self._variance_is_precise(found.fields))
+        # Rounding moves the factors of the density by an ulp each, against one another.
+        error = error + 4 * ULP * _size(found.fields[Field.MEAN]) * np.sqrt(_size(variance))
+        answer = answer_from(found.fields, variance, error, self._variance_is_precise(found.fields))
         return answer.refuse(np.isnan(variance), Status.UNDEFINED)
 
     def mode(self, rows: Rows) -> Answer:
         found = self._find(Task.MODE, rows)
-        mode, total = found.fields[Field.PLACE], self._find(Task.TOTAL, rows)
+        mode, total = found.fields[Field.PLACE], self._total_of(rows)
         error = np.where(found.way == Way.GRID, found.fields[Field.MEAN_ERROR], 0)
         if not self.measure.lattice:
             error = error + 64 * ULP * (_size(mode) + total.fields[Field.SPREAD])
-        proper = total.answer(mode, error, np.True_)
-        return proper.inherit(found.answer(mode, error, ~np.isnan(mode)))
+        proper = answer_from(total.fields, mode, error, np.True_)
+        return proper.inherit(answer_from(found.fields, mode, error, ~np.isnan(mode)))
 
     def quantile(self, rows: Rows, levels: Floats, upper: bool) -> Answer:
         ends = (levels <= 0) | (levels >= 1)
-        found = self._find(Task.QUANTILES, rows, np.where(ends, np.nan, levels) if ends.any() else levels, upper)
+        found = self._find(
+            Task.QUANTILES, rows, np.where(ends, np.nan, levels) if ends.any() else levels, upper
+        )
         value, error = found.answers
         precise = self._answers_are_precise(Task.QUANTILES, found.fields, found.answers)
         if ends.any():
             lowest, highest = limits(self.measure, self._batch, rows)
             value = np.where(ends, np.where((levels >= 1) == upper, lowest, highest), value)
-        return found.answer(value, error if self.measure.lattice else error + 2 * ULP * _size(value), precise)
+        return answer_from(found.fields, value, error if self.measure.lattice else error + 4 * ULP * _size(value), precise)
 
     def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
         lowest, highest = limits(self.measure, self._batch, rows)
@@ -137,7 +134,7 @@ class Quadrature(Source):
         inside = np.where(before | after, np.nan, np.floor(points) + 0.5 if self.measure.lattice else points)
         found = self._find(Task.TAILS, rows, inside, upper)
         value = np.where(before, float(upper), np.where(after, float(not upper), found.answers[0]))
-        return found.answer(value, found.answers[1], self._answers_are_precise(Task.TAILS, *found[:2]))
+        return answer_from(found.fields, value, found.answers[1], self._answers_are_precise(Task.TAILS, *found[:2]))
 
     def log_pdf(self, rows: Rows, points: Floats) -> Answer:
         """Taken relative to a point in the bulk, which cancels the terms that grow with the data exactly."""
@@ -145,64 +142,41 @@ class Quadrature(Source):
         inside = (points >= lowest) & (points <= highest) & np.isfinite(points)
         if self.measure.lattice:
             inside &= points == np.floor(points)
-        found = self._find(Task.TOTAL, rows)
+        found = self._total_of(rows)
         value = np.full(points.shape, -np.inf)
         for way in np.unique(found.way):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
             name, left_out = self._left_out_formula(Way(way))
             expr = self.measure.log_density - left_out
-            batch = self.batch(self.measure.log_density).at(among(rows, chosen), name, found.reference[chosen, None])
-            at = {self.measure.variable.name: np.where(inside, points, found.fields[Field.PLACE, :, None])[chosen]}
+            batch = self._batch.at(
+                among(rows, chosen), name, found.reference[chosen, None]
+            )
+            at = {
+                self.measure.variable.name: np.where(inside, points, found.fields[Field.PLACE, :, None])[
+                    chosen
+                ]
+            }
             logs = evaluator(expr, 1.0)(batch.arrays | at) - found.fields[Field.LOG_TOTAL, chosen, None]
             value[chosen] = np.where(inside[chosen], logs, -np.inf)
         value[np.isnan(points)] = np.nan
-        doubt = _doubt(found.fields)
-        return found.answer(value, doubt[:, None] + log_error(value), doubt <= 2 * self.rtol)
+        doubt = doubt_of(found.fields)
+        return answer_from(found.fields, value, doubt[:, None] + log_error(value), doubt <= 2 * self.rtol)
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
-        """The positive and the negative part are integrated apart, so that neither can hide the other."""
-        batch, weights = self.batch(*self._parts, function), _log_parts(function)
-        answer, place = self._expectation(batch, rows, weights, None)
-        if answer.status is not None and (again := np.flatnonzero(answer.status == Status.IMPRECISE)).size:
-            answer.status[again] = Status.DONE
-            answer.put(again, self._expectation(batch, among(rows, again), weights, place[again])[0])
-        return answer
+        return expectation(self.measure, function, self.batch(*self._parts, function), rows, self.rtol)
 
     def outline(self, row: int) -> Floats:
         return panels_of(self.measure).outline(self._batch, row, self.rtol)
-
-    def _expectation(
-        self, batch: Batch, rows: Rows, weights: dict[int, Expr], reference: Floats | None
-    ) -> tuple[Answer, Floats]:
-        def total(weight: Expr) -> Findings:
-            report = panels_of(self.measure, weight).run(
-                Task.TOTAL, batch, rows, np.empty((count(rows), 0)), False, self.rtol, reference
-            )
-            return Findings(*report, np.zeros(count(rows), np.int8), report.fields[Field.PLACE])
-
-        whole = total(S.Zero)
-        value, error, size = np.zeros((3, count(rows)))
-        answer = whole.answer(value, error, _doubt(whole.fields) <= 2 * self.rtol)
-        for sign, weight in weights.items():
-            part = total(weight).fields
-            status = part[Field.STATUS].astype(np.intp)
-            share, doubt = np.exp(part[[Field.LOG_TOTAL, Field.LOG_ERROR]] - whole.fields[Field.LOG_TOTAL])
-            answer.refuse((status == Status.DONE) & (share == np.inf), Status.IMPRECISE)
-            infinite = status == Status.DIVERGENT
-            answer.refuse((status != Status.DONE) & ~infinite, status, part[Field.PLACE])
-            value += sign * np.where(infinite, np.inf, share)
-            error += np.where(infinite, 0, doubt + share * _doubt(whole.fields))
-            size += np.where(infinite, np.inf, share)
-        # An event such as x == 1 leaves a sliver that no split can decide.
-        precise = (error <= 10 * self.rtol * size + 1e-300) | ((size == 0) & (error < 1e-12))
-        answer.refuse(np.isnan(value), Status.UNDEFINED).refuse(~precise, Status.IMPRECISE)
-        return answer, whole.reference
 
     def _left_out_formula(self, way: Way) -> tuple[str, Expr]:
         """What a way leaves out of the log of the total, and the name of the reference point in that."""
         if way >= Way.PANELS:
             integrand = integrand_of(self.measure)
-            x, constant, varying = integrand.x, integrand.terms.constant, integrand.in_x(integrand.terms.varying)
+            x, constant, varying = (
+                integrand.x,
+                integrand.terms.constant,
+                integrand.in_x(integrand.terms.varying),
+            )
         else:
             plans = self._grid.plans
             x, constant, varying = plans.coordinate.t, plans.constant, plans.in_t
@@ -219,11 +193,17 @@ class Quadrature(Source):
         assert grid is not None
         return grid
 
-    def _moments_of(self, rows: Rows) -> Findings:
-        found = self._moments.get(_key(rows)) or self._find(Task.MOMENTS, rows)
-        if isinstance(rows, slice) and self._batch.size <= _KEPT_ROWS:
-            self._moments[_key(rows)] = found
-        return found
+    def _kept(self, task: Task, rows: Rows) -> Findings:
+        if not isinstance(rows, slice) or self._batch.size > _KEPT_ROWS:
+            return self._find(task, rows)
+        if (key := (task, rows.start, rows.stop)) not in self._findings:
+            self._findings[key] = self._find(task, rows)
+        return self._findings[key]
+
+    def _total_of(self, rows: Rows) -> Findings:
+        """Findings that hold the total: those of the moments, if they are at hand and none failed."""
+        found = self._findings.get((Task.MOMENTS, rows.start, rows.stop)) if isinstance(rows, slice) else None
+        return self._kept(Task.TOTAL, rows) if found is None or found.fields[Field.STATUS].any() else found
 
     def _find(self, task: Task, rows: Rows, asked: Floats | None = None, upper: bool = False) -> Findings:
         asked = np.empty((count(rows), 0)) if asked is None else asked
@@ -234,16 +214,23 @@ class Quadrature(Source):
             if panels is None or not left.size:
                 break
             reference = None if way == Way.PANELS else found.fields[Field.PLACE, left]
-            report = panels.run(task, self._batch, among(rows, left), asked[left], upper, self.rtol, reference)
+            report = panels.run(
+                task, self._batch, among(rows, left), asked[left], upper, self.rtol, reference
+            )
             # If centring breaks down, the first finding stands, and is refused as imprecise.
             kept = (report.fields[Field.STATUS] == Status.DONE) | (reference is None)
             Report(*found[:2]).put(left[kept], Report(report.fields[:, kept], report.answers[:, kept]))
-            found.way[left[kept]], found.reference[left[kept]] = way, 0 if reference is None else reference[kept]
+            found.way[left[kept]], found.reference[left[kept]] = (
+                way,
+                0 if reference is None else reference[kept],
+            )
             done = report.fields[Field.STATUS] == Status.DONE
             left = left[done & ~self._is_precise(task, report) & np.isfinite(report.fields[Field.PLACE])]
         return found
 
-    def _on_the_grid(self, task: Task, rows: Rows, asked: Floats, upper: bool) -> tuple[Findings, NDArray[np.intp]]:
+    def _on_the_grid(
+        self, task: Task, rows: Rows, asked: Floats, upper: bool
+    ) -> tuple[Findings, NDArray[np.intp]]:
         """What the grid finds, and the positions of the rows that it leaves."""
         size, grid = count(rows), grid_of(self.measure) if task != Task.TAILS else None
         way, rtol = np.zeros(size, np.int8), self.rtol
@@ -260,13 +247,15 @@ class Quadrature(Source):
             report, chosen = Report.blank(asked), np.flatnonzero(suits)
             report.put(chosen, grid.run(task, self._batch, among(rows, chosen), asked[chosen], rtol, False))
         done = suits & (report.fields[Field.STATUS] == Status.DONE)
-        if task != Task.MODE and (noisy := np.flatnonzero(done & ~(_doubt(report.fields) <= 2 * rtol))).size:
+        if task != Task.MODE and (noisy := np.flatnonzero(done & ~(doubt_of(report.fields) <= 2 * rtol))).size:
             report.put(noisy, grid.run(task, self._batch, among(rows, noisy), asked[noisy], rtol, True))
             way[noisy], done[noisy] = Way.CENTRED_GRID, report.fields[Field.STATUS, noisy] == Status.DONE
         reference = report.fields[Field.PLACE].copy()
         grid.to_x(report, task, self._batch, rows)
         if task == Task.MODE:
-            done &= report.fields[Field.MEAN_ERROR] <= rtol * report.fields[Field.SPREAD] + 4 * ULP * _size(reference)
+            done &= report.fields[Field.MEAN_ERROR] <= rtol * report.fields[Field.SPREAD] + 4 * ULP * _size(
+                reference
+            )
         else:
             done &= self._is_precise(task, report)
         return Findings(*report, way, reference), np.flatnonzero(~done)
@@ -282,11 +271,11 @@ class Quadrature(Source):
         mean, sd = fields[Field.MEAN], np.sqrt(_size(fields[Field.VARIANCE]))
         spread = np.maximum(np.maximum(fields[Field.SPREAD], sd), _size(mean - fields[Field.PLACE]))
         close = fields[Field.MEAN_ERROR] <= 4 * self.rtol * spread + 4 * ULP * _size(mean)
-        return close & (_doubt(fields) <= 2 * self.rtol)
+        return close & (doubt_of(fields) <= 2 * self.rtol)
 
     def _variance_is_precise(self, fields: Floats) -> Any:
         close = fields[Field.VARIANCE_ERROR] <= 10 * self.rtol * _size(fields[Field.VARIANCE])
-        return close & (_doubt(fields) <= 2 * self.rtol)
+        return close & (doubt_of(fields) <= 2 * self.rtol)
 
     def _answers_are_precise(self, task: Task, fields: Floats, answers: Floats) -> Any:
         value, error = answers
@@ -295,32 +284,11 @@ class Quadrature(Source):
         else:
             spread = np.maximum(fields[Field.SPREAD, :, None], np.abs(value - fields[Field.PLACE, :, None]))
             allowed = 4 * self.rtol * spread + 4 * ULP * np.abs(value)
-        return ((error <= allowed) | (error == 0)).all(axis=1) & (_doubt(fields) <= 2 * self.rtol)
-
-
-def _key(rows: Rows) -> tuple[int, int]:
-    return (rows.start, rows.stop) if isinstance(rows, slice) else (-1, -1)
+        # An integer quantile is exact unless the level lies within the cdf's error of a step.
+        most = max(1e-8, self.rtol) if self.measure.lattice and task == Task.QUANTILES else 2 * self.rtol
+        return ((error <= allowed) | (error == 0)).all(axis=1) & (doubt_of(fields) <= most)
 
 
 def _size(value: Floats) -> Floats:
     """The absolute value where it is finite, and otherwise zero."""
     return np.where(np.isfinite(value), np.abs(value), 0)
-
-
-def _doubt(fields: Floats) -> Floats:
-    """The total's relative error."""
-    return np.exp(fields[Field.LOG_ERROR] - fields[Field.LOG_TOTAL])
-
-
-def _log_parts(function: Expr) -> dict[int, Expr]:
-    """The logs of a function's positive and negative parts, by sign. A part that is plainly zero is left out."""
-    if isinstance(function, Piecewise):
-        branches = [(_log_parts(value), condition) for value, condition in function.args]
-        signs = {sign for parts, _ in branches for sign in parts}
-        return {s: Piecewise(*((parts.get(s, S.NegativeInfinity), c) for parts, c in branches)) for s in signs}
-    unsigned = Mul(*(factor for factor in Mul.make_args(function) if not factor.is_nonnegative))
-    possible = [sign for sign in (1, -1) if not (sign * function).is_nonpositive]
-    return {
-        sign: Piecewise((log_of(sign * function), sign * unsigned > 0), (S.NegativeInfinity, True))
-        for sign in possible
-    }

@@ -19,7 +19,10 @@ _MOST_PIECES = 3
 @lru_cache(maxsize=256)
 def _closed_form(joint: Joint, at_any_cost: bool) -> Match | None:
     measure = joint.measure()
-    if len(measure.log_density.atoms(Abs, Relational)) + len(measure.atoms) > _MOST_PIECES and not at_any_cost:
+    if (
+        len(measure.log_density.atoms(Abs, Relational)) + len(measure.atoms) > _MOST_PIECES
+        and not at_any_cost
+    ):
         return None
     return normalise(measure, tuple(condition.relation for condition in joint.conditions))
 

@@ -144,7 +144,7 @@ cdef double quantile(Boxes boxes, const Entry* entries, double level, bint upper
         return box.anchor + offset
     mark_if_coarse(boxes, box, entry.mass, level)
     fraction = fraction_holding(box, upper, share, &slope)
-    error[0] = width * doubt / slope if slope > 0 else INFINITY
+    error[0] = width * (doubt / slope + 4 * DBL_EPSILON) if slope > 0 else INFINITY
     return box.anchor + (box.b - fraction * width if upper else box.a + fraction * width)
 
 
@@ -189,7 +189,7 @@ cdef void answer(
     Boxes boxes, bint quantiles, bint upper, double rtol, const double[:] asked, double* values, double* errors
 ) noexcept nogil:
     """Quantiles at levels, or tail masses at points, refining until the smallest tail among them is resolved."""
-    cdef Goal goal = Goal(0, 0, rtol, 0)
+    cdef Goal goal = Goal(0, 0, rtol, 0, -INFINITY)
     cdef double least, log_total
     cdef Entry* entries
     cdef Py_ssize_t k

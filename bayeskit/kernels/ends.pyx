@@ -9,7 +9,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, M_LN2, exp2, fabs, floor, isfinite, isinf, ldexp, log, sqrt
 
 from bayeskit.kernels.boxes cimport CAP, FINITE, HIGHEST_MOMENT, INFINITE, OPEN, UNKNOWN, Box, Boxes, Verdict
-from bayeskit.kernels.report cimport DIVERGENT, DONE, UNCERTAIN_END
+from bayeskit.kernels.report cimport DIVERGENT, DONE, NOT_REAL, UNCERTAIN_END
 from bayeskit.kernels.vector cimport larger, smaller
 
 
@@ -126,7 +126,7 @@ cdef double close_off(Boxes boxes, Half half, int outward) noexcept nogil:
     cdef Probe last = probes[min(j, RUNGS - 1)]
     if j < RUNGS and not has_kinks_beyond(boxes, half, outward, exp2(last.octave)):
         # The formula overflows further out. That is harmless if the density has plainly taken its course.
-        if has_trend and outward * last.octave >= 3 * RUNG and is_steady(probes[j].power, probes[j + 1].power):
+        if has_trend and outward * last.octave >= (3 if is_steady(last.power, probes[j + 1].power) else 10) * RUNG:
             return add_cap(boxes, half, outward, &probes[j])
         if fabs(last.log_density) < OVERWHELMING and j > 0:
             zoomed = climb(boxes, half, probes[j - 1].octave, -outward * RUNG / (RUNGS - 1.0), RUNGS, closer)
@@ -135,6 +135,8 @@ cdef double close_off(Boxes boxes, Half half, int outward) noexcept nogil:
             boxes.fail(DIVERGENT, half.anchor + half.direction * (INFINITY if outward > 0 else 0))
         if fabs(last.log_density) >= OVERWHELMING:
             return floor(exp2(last.octave)) + 1 if boxes.lattice else exp2(last.octave)
+    if j == RUNGS and probes[RUNGS // 2 - 1].log_density != probes[RUNGS // 2 - 1].log_density:
+        boxes.fail(NOT_REAL, half.anchor)
     return add_bounded_cap(boxes, half, outward)
 
 

@@ -334,7 +334,7 @@ cdef class Grid:
                 break
         if not (fabs(s) <= 1 and fabs(move) < 1e-6):
             return NAN
-        error[0] = (self.error * self.sums.total / slope / 2 + move * move) * WINDOW * self.step
+        error[0] = (self.error * self.sums.total / slope + move * move) * WINDOW * self.step
         return self.left + (node + s * WINDOW) * self.step
 
 

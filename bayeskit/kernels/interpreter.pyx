@@ -2,13 +2,13 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
-from libc.math cimport INFINITY, isfinite, log, log1p
+from libc.math cimport INFINITY, isfinite
 from libc.string cimport memcpy, memset
 
 from bayeskit.kernels.elementwise cimport (
-    ACCUMULATE, ACCUMULATE_LOG1P, ADD, LOAD, LOG1P, LOOP, SPREAD, apply, fill,
+    ACCUMULATE, ACCUMULATE_LOG1P, ADD, LOAD, LOG, LOG1P, LOOP, SPREAD, apply, fill,
 )
-from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, total_of, vectorised
+from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, total_of, vectorised
 
 
 cdef extern from "<fenv.h>" nogil:
@@ -212,6 +212,9 @@ cdef class Machine:
             fill(padded(size), out, data[0])
         elif series.step == 1 and size % WIDTH == 0 and (tile.lanes == 1 or lane_step == tile.count):
             self.block[at.result] = data
+            # Memory then delivers the next tile while this one is worked on.
+            for j in range(size // WIDTH):
+                prefetch(data + size + j * WIDTH)
         else:
             for j in range(tile.lanes):
                 for k in range(tile.count):
@@ -238,22 +241,41 @@ cdef inline double sum_of(const double* terms, int count) noexcept nogil:
     return total_of(parts) + rest
 
 
-cdef inline double sum_of_log1p(const double* terms, int count) noexcept nogil:
-    """One log for a product of terms. None is negative, so only an overflow can spoil the product."""
+cdef inline double product_of(const double* terms, int count) noexcept nogil:
+    """The product of one plus each term. None is negative, so only an overflow can spoil it."""
     cdef double[WIDTH] parts = [1, 1, 1, 1, 1, 1, 1, 1]
     cdef Py_ssize_t i, j
-    cdef double product, total = 0
+    cdef double rest = 1
     for i in range(count // WIDTH):
         for j in range(WIDTH):
             parts[j] *= 1 + terms[i * WIDTH + j]
-    product = ((parts[0] * parts[4]) * (parts[2] * parts[6])) * ((parts[1] * parts[5]) * (parts[3] * parts[7]))
     for i in range(count & -WIDTH, count):
-        product *= 1 + terms[i]
-    if product < INFINITY:
-        return log(product)
-    for i in range(count):
-        total += log1p(terms[i])
-    return total
+        rest *= 1 + terms[i]
+    for j in range(WIDTH // 2):
+        parts[j] *= parts[j + WIDTH // 2]
+    return (parts[0] * parts[2]) * (parts[1] * parts[3]) * rest
+
+
+cdef inline void sums_of_log1p(Tile tile, const double* terms, double* sums) noexcept nogil:
+    """One log for each lane's product of terms."""
+    cdef double[BLOCK] work
+    cdef int j
+    work[0] = 1
+    for j in range(tile.lanes):
+        work[j] = product_of(terms + j * tile.count, tile.count)
+    pad(work, tile.lanes)
+    apply(LOG, tile.lanes, sums, work, work, work)
+    for j in range(tile.lanes):
+        if sums[j] == INFINITY:
+            memcpy(work, terms + j * tile.count, tile.count * sizeof(double))
+            pad(work, tile.count)
+            sums[j] = sum_of_logs(work, tile.count)
+
+
+cdef double sum_of_logs(const double* terms, int count) noexcept nogil:
+    cdef double[BLOCK] logs
+    apply(LOG1P, count, logs, terms, terms, terms)
+    return sum_of(logs, count)
 
 
 cdef vectorised accumulate(int op, Tile tile, const double* terms, double* total, double* lost) noexcept nogil:
@@ -267,11 +289,10 @@ cdef vectorised accumulate(int op, Tile tile, const double* terms, double* total
         for j in range(tile.lanes):
             total[j] += terms[j]
         return
+    if op == ACCUMULATE_LOG1P:
+        sums_of_log1p(tile, terms, logs)
     for j in range(tile.lanes):
-        if op == ACCUMULATE:
-            term = sum_of(terms + j * tile.count, tile.count)
-        else:
-            term = sum_of_log1p(terms + j * tile.count, tile.count)
+        term = sum_of(terms + j * tile.count, tile.count) if op == ACCUMULATE else logs[j]
         if tile.start == 0:
             total[j] = term
             continue

@@ -12,7 +12,7 @@ from bayeskit.kernels.peak cimport Peak, highest_peak
 from bayeskit.kernels.refinement cimport Goal, Outcome, distance, gauss_nodes, refine
 from bayeskit.kernels.report cimport (
     DONE, LOG_ERROR, LOG_TOTAL, MEAN, MEAN_ERROR, MODE, MOMENTS, PLACE, QUANTILES, SPREAD, STATUS, TAILS,
-    VARIANCE, VARIANCE_ERROR, check_shapes,
+    TOTAL, VARIANCE, VARIANCE_ERROR, check_shapes,
 )
 from bayeskit.kernels.vector cimport BLOCK, larger
 
@@ -81,7 +81,7 @@ cdef Estimate moment_about(Boxes boxes, double centre, int order, double rtol, d
     cdef Estimate moment = lacking(boxes, order)
     if moment.value != 0 or moment.error != 0:
         return moment
-    cdef Outcome outcome = refine(boxes, Goal(order, centre, rtol, 0))
+    cdef Outcome outcome = refine(boxes, Goal(order, centre, rtol, 0, -INFINITY))
     cdef double root
     cdef Box* box
     cdef int i
@@ -121,7 +121,8 @@ def integrate(
 
     Each row of `anchors` rises from the support's lower end, through zero and any poles, to its upper end. On
     a lattice they lie between the integers. Each row of `kinks` rises too. For the mode, LOG_TOTAL is its
-    height and MEAN_ERROR the rounding error of that.
+    height and MEAN_ERROR the rounding error of that. For the total, `asked` may give the log of a size below
+    which it needs no relative accuracy.
     """
     check_shapes(table, report, asked, answers)
     cdef Boxes boxes = boxes_for(programs, table, series, anchors, kinks, lattice)
@@ -129,6 +130,7 @@ def integrate(
     cdef Outcome outcome
     cdef Estimate middle
     cdef Peak peak
+    cdef double least
     with nogil:
         for row in range(report.shape[1]):
             begin(boxes, row, table, anchors, kinks)
@@ -137,7 +139,8 @@ def integrate(
                 report[<int> PLACE, row], report[<int> LOG_TOTAL, row] = peak.place, peak.height
                 report[<int> MEAN_ERROR, row] = peak.noise
             elif boxes.status == DONE:
-                outcome = refine(boxes, Goal(0, 0, rtol, 0))
+                least = asked[row, 0] if task == TOTAL and asked.shape[1] else -INFINITY
+                outcome = refine(boxes, Goal(0, 0, rtol, 0, least))
                 middle = bulk(boxes)
                 report[<int> LOG_TOTAL, row], report[<int> LOG_ERROR, row] = outcome.log_total, outcome.log_error
                 report[<int> PLACE, row], report[<int> SPREAD, row] = middle.value, middle.error
@@ -159,7 +162,7 @@ def outline(
     if table.shape[1] == 0:
         return []
     begin(boxes, 0, table, anchors, kinks)
-    refine(boxes, Goal(0, 0, rtol, 0))
+    refine(boxes, Goal(0, 0, rtol, 0, -INFINITY))
     points = []
     cdef Box* box
     for i in range(boxes.count):

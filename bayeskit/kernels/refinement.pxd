@@ -2,11 +2,13 @@ from bayeskit.kernels.boxes cimport Box, Boxes
 
 
 cdef struct Goal:
-    # The integral of |x - centre|^order times the density, to `rtol` of exp(log_depth) of itself.
+    # The integral of |x - centre|^order times the density, to `rtol` of exp(log_depth) of itself. An
+    # integral below exp(log_least) needs only the accuracy that it would need at that size.
     int order
     double centre
     double rtol
     double log_depth
+    double log_least
 
 
 cdef struct Outcome:

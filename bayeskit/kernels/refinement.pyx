@@ -49,7 +49,7 @@ cdef Outcome refine(Boxes boxes, Goal goal) noexcept nogil:
         boxes.at[i].weight = INFINITY
     while busy and boxes.status == DONE:
         log_total = weigh(boxes, goal)
-        floor = log_total + goal.log_depth + log(0.05 * goal.rtol / max(boxes.count, 100))
+        floor = larger(goal.log_least, log_total) + goal.log_depth + log(0.05 * goal.rtol / max(boxes.count, 100))
         cut = larger(floor, first_in_line(boxes, floor) - 12)
         busy, grouped, count = False, 0, boxes.count
         for i in range(count):

@@ -2,6 +2,12 @@
 #pragma once
 #include <math.h>
 
+#ifdef __GNUC__
+#define BAYESKIT_PREFETCH __builtin_prefetch
+#else
+#define BAYESKIT_PREFETCH(address)
+#endif
+
 #if defined(BAYESKIT_LIBMVEC) && defined(__GNUC__) && !defined(__clang__)
 #define BAYESKIT_SIMD __attribute__((simd("notinbranch")))
 BAYESKIT_SIMD double exp(double);

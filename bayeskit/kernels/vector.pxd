@@ -2,6 +2,7 @@ cdef extern from "vector.h":
     # The return type of a function that is built once for each width of vector. Such a function must be
     # private to its module.
     ctypedef void vectorised "BAYESKIT_CLONED void"
+    void prefetch "BAYESKIT_PREFETCH"(const void* address) noexcept nogil
 
 
 cdef enum:

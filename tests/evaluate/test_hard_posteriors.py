@@ -172,4 +172,6 @@ def test_an_improper_posterior_raises_whatever_is_asked(name, route):
 @pytest.mark.parametrize("route", ["auto", "quadrature"])
 def test_upper_quantiles_reach_far_into_a_tail_that_starts_far_out(route):
     post = posterior("-log(x) - log(x)^2/2", "10^20, oo", route)
-    assert post.upper_quantile([1e-12, 1e-100]) == pytest.approx([1.814601922138545e20, 1.1588851290675775e22], 1e-11)
+    assert post.upper_quantile([1e-12, 1e-100]) == pytest.approx(
+        [1.814601922138545e20, 1.1588851290675775e22], 1e-11
+    )

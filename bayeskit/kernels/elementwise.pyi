@@ -1,0 +1,4 @@
+from enum import IntEnum
+
+class Op(IntEnum):
+    LOOP = ...  # the other members are listed in elementwise.pxd
