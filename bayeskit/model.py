@@ -12,9 +12,11 @@ from bayeskit.evaluate.totals import check_totals
 from bayeskit.notation import declare
 from bayeskit.notation.assembly import Source
 from bayeskit.notation.declaration import Declaration, name_of
+from bayeskit.render import Worked
+from bayeskit.symbolic.steps import Step
 
 
-class Model:
+class Model(Worked):
     """A Bayesian model, from which formulas are derived and numbers computed.
 
     Parameters
@@ -30,6 +32,8 @@ class Model:
     >>> model.unknowns, model.symbols
     (('p',), ('N', 'a', 'b', 'y'))
     """
+
+    title = "The model"
 
     def __init__(self, source: Source, /, *, observe: Iterable[Any] = (), assume: Iterable[Any] = ()) -> None:
         self._declaration = declare(source, observe=observe, assume=assume)
@@ -60,6 +64,13 @@ class Model:
     def statistics(self) -> dict[str, Expr]:
         """The statistics that can stand in for the raw data, each with its definition."""
         return {statistic.name: definition(statistic) for statistic in self._joint.statistics}
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The declaration as one step, which is how a model is typeset."""
+        from bayeskit.derive.narrative import model_step
+
+        return (model_step(self._joint),)
 
     def derive(self, /, **fixed: Any) -> Any:
         """The posterior and its estimators as formulas. Keywords fix symbols exactly, as in ``y="N"``."""

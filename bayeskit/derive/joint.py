@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from sympy import Add, Basic, Eq, Expr, ImmutableMatrix, Indexed, Mul, Piecewise, S, Sum, Symbol, log, oo
+from sympy import Add, Basic, Eq, Expr, Mul, Piecewise, S, Symbol, log, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.jeffreys import jeffreys_prior
@@ -21,16 +21,14 @@ from bayeskit.derive.support import (
 from bayeskit.errors import ModelError
 from bayeskit.families.finite import Listed, indicator
 from bayeskit.families.typed import log_of
-from bayeskit.notation import fix
-from bayeskit.notation.assembly import in_scalars, substituted
+from bayeskit.notation.assembly import in_scalars
 from bayeskit.notation.assumptions import is_jeffreys
-from bayeskit.notation.declaration import Condition, Declaration, Statistic, Variable, leaves, name_of, plain
+from bayeskit.notation.declaration import Condition, Declaration, Statistic, Variable, name_of, plain
 from bayeskit.notation.vectors import is_listable
 from bayeskit.symbolic.domains import in_order
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Atom, Measure
-from bayeskit.symbolic.parse import by_name, parse_expression, suggestion
-from bayeskit.symbolic.parse_tokens import canonical_name
+from bayeskit.symbolic.parse import by_name
 
 
 @dataclass(frozen=True)
@@ -118,52 +116,9 @@ class Joint:
 
     def fixed(self, keywords: Mapping[str, Any]) -> "Joint":
         """The joint with some symbols, data or statistics replaced exactly by numbers or expressions."""
-        values = {canonical_name(name): parse_expression(value) for name, value in keywords.items()}
-        for _ in values:
-            values = {
-                name: by_name(value, {n: v for n, v in values.items() if n != name})
-                for name, value in values.items()
-            }
-        names = {name_of(x): x for x in (*self.declaration.symbols, *(s.symbol for s in self.statistics))}
-        for array in self.declaration.arrays:
-            if (whole := values.pop(name_of(array), array)).is_Matrix and whole.shape == array.shape:
-                values |= {name_of(x): value for x, value in zip(array, whole, strict=True) if value != x}
-            else:
-                raise ModelError(f"{name_of(array)} takes a list of {len(array)} values.")
-        for name, value in values.items():
-            if name not in names:
-                raise ModelError(f"the model has no symbol {name} to fix.{suggestion(name, names)}")
-            if {name_of(x) for x in leaves(value)} & {*values, *(v.name for v in self.declaration.unknowns)}:
-                raise ModelError(f"{name} cannot be fixed at {value}, which depends on it or on an unknown.")
-            if not isinstance(value, Expr) or (value.is_Matrix and names[name].is_Symbol):
-                raise ModelError(f"{name} can be fixed at one number or expression, but not at {value}.")
-        for name, x in names.items():
-            if isinstance(x, Indexed) and name in values and values[name].is_Matrix:
-                size = next(over.size for over in self.declaration.ranges if x.has(over.position))
-                if (
-                    values.setdefault(str(size), S(values[name].rows) if size.is_Symbol else size)
-                    != values[name].rows
-                ):
-                    raise ModelError(
-                        f"{name} has {values[name].rows} values, but {size} is {values[str(size)]}."
-                    )
-        values = {name: value for name, value in values.items() if name in names}
-        data = {name_of(x) for v in self.declaration.observed for x in leaves(v.symbol)} | {
-            s.name for s in self.statistics
-        }
-        late = {
-            n: v for n, v in values.items() if n in data or (isinstance(names[n], Indexed) and v.is_Matrix)
-        }
-        if arrays := [name for name in late if names[name].is_Matrix]:
-            raise ModelError(f"the vector {arrays[0]} is data. Pass it when you call a formula.")
-        early = {name: value for name, value in values.items() if name not in late}
-        joint = joint_of(fix(self.declaration, early)) if early else self
-        joint = _with_data(joint, late) if late else joint
-        return (
-            replace(joint, settled=tuple((dict(self.settled) | dict(joint.settled) | values).items()))
-            if values
-            else self
-        )
+        from bayeskit.derive.fixing import fixed
+
+        return fixed(self, keywords) if keywords else self
 
 
 def value_at(expr: Expr, values: Mapping[Basic, Expr]) -> Expr:
@@ -256,68 +211,3 @@ def _with_overlap(joint: Joint) -> Joint:
     limits = " and ".join(map(str, joint.support))
     reason = f"the data need {limits}, and {joint.declaration.unknowns[0]} has no mass there"
     return replace(joint, conditions=(*joint.conditions, Condition(overlap, reason)))
-
-
-def _with_data(joint: Joint, given: Mapping[str, Expr]) -> Joint:
-    """The joint at exact data. A list of observations settles the statistics and the sums."""
-    names = joint.names
-    given = {name: by_name(value, names) for name, value in given.items()}
-    lists = {names[name]: value for name, value in given.items() if isinstance(names[name], Indexed)}
-    if not all(isinstance(value, ImmutableMatrix) for value in lists.values()):
-        raise ModelError(
-            "repeated observations can be fixed at a list, or through a statistic such as x_mean."
-        )
-    values = {names[name]: value for name, value in given.items() if names[name] not in lists}
-
-    def rows(term: Basic) -> list[Basic] | None:
-        held = {x: value for x, value in lists.items() if term.has(x)}
-        if not held or not term.atoms(Indexed) <= held.keys():
-            return None
-        return [
-            value_at(term, values | dict(zip(held, row, strict=True)))
-            for row in zip(*held.values(), strict=True)
-        ]
-
-    for statistic in joint.statistics:
-        if terms := rows(statistic.term):
-            values[statistic.symbol] = statistic.reduce(terms)
-
-    def change(expr: Basic) -> Basic:
-        sums = {total: Add(*terms) for total in expr.atoms(Sum) if (terms := rows(total.function))}
-        return value_at(expr.xreplace(sums), values)
-
-    for condition in joint.conditions:
-        for row in zip(*lists.values(), strict=True):
-            point = {plain(x): value for x, value in zip(lists, row, strict=True)}
-            if condition.relation.xreplace(point) is S.false:
-                raise ModelError(
-                    f"the observation {', '.join(map(str, row))} is not possible: {condition.reason}."
-                )
-    scalars = {name_of(x): value for x, value in values.items()}
-    new = leaves(*scalars.values()) - set(names.values())
-    declaration = replace(
-        joint.declaration,
-        symbols=(*(x for x in joint.declaration.symbols if name_of(x) not in given), *sorted(new, key=str)),
-        definitions=joint.declaration.definitions + tuple(scalars.items()),
-    )
-    priors = (
-        Measure(
-            p.variable,
-            change(p.log_density),
-            change(p.lower),
-            change(p.upper),
-            p.lattice,
-            tuple(Atom(*map(change, atom)) for atom in p.atoms),
-        )
-        for p in joint.priors
-    )
-    return Joint(
-        declaration,
-        tuple(priors),
-        change(joint.log_kernel),
-        change(joint.log_constant),
-        tuple(relation for relation in (r.xreplace(values) for r in joint.support) if relation is not S.true),
-        substituted(joint.conditions, scalars),
-        tuple(replace(s, term=s.term.xreplace(values)) for s in joint.statistics if s.symbol not in values),
-        tuple(scalars.items()),
-    )

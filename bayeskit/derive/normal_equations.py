@@ -107,7 +107,7 @@ def solve(model: LinearModel, declaration: Declaration) -> Solution | None:
         else _least_squares(everything[0])
     )
     gaps = [(e.target - e.design * mean, e.weight) for e in everything]
-    residual = sum(MatrixElement(MatMul(gap.T, weight, gap), 0, 0) for gap, weight in gaps)
+    residual = sum(_quadratic(gap, weight) for gap, weight in gaps)
     freedom = sum(e.target.rows for e in everything) - size
     return Solution(
         model,
@@ -117,6 +117,11 @@ def solve(model: LinearModel, declaration: Declaration) -> Solution | None:
         S(freedom),
         tuple(vector_mean(b.variable.symbol, b.variable.range) for b in data if b.variable.range),
     )
+
+
+def _quadratic(gap: Expr, weight: Expr) -> Expr:
+    middle = [] if isinstance(weight, Identity) else [weight]
+    return MatrixElement(MatMul(Transpose(gap), *middle, gap), 0, 0)
 
 
 def _least_squares(equation: _Equation) -> Expr:

@@ -176,7 +176,10 @@ class Declaration:
     def names(self) -> dict[str, Basic]:
         """What each name means: the ``names`` argument of ``parse_expression``."""
         symbols = [*self.symbols, *(v.symbol for v in self.variables), *(s.symbol for s in self.statistics)]
-        return {name_of(symbol): symbol for symbol in (*symbols, *self.arrays)} | dict(self.definitions)
+        cells = [x for v in self.unknowns if isinstance(v.symbol, ImmutableMatrix) for x in v.symbol]
+        return {name_of(symbol): symbol for symbol in (*symbols, *self.arrays, *cells)} | dict(
+            self.definitions
+        )
 
 
 def name_of(symbol: Basic) -> str:

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from sympy import Basic, DiagonalOf, Expr, MatMul, MatrixSymbol, S, Symbol, Trace
+from sympy import Basic, DiagonalOf, Expr, MatMul, MatrixSymbol, S, Symbol, Trace, Transpose
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bayeskit.derive import narrative
@@ -71,7 +71,7 @@ class DerivedLinear(DerivedVector):
         given, scale = (*self.given, *([noise.symbol] if noise else [])), solution.model.scale
         both = steps.product(steps.density(self.given, theta), steps.density(theta))
         column = MatrixSymbol(theta.name, size, 1)
-        square = S.Exp1 ** (-steps.product((column - m).T, P, column - m) / (2 * scale))
+        square = S.Exp1 ** (-steps.product(Transpose(column - m), P, column - m) / (2 * scale))
         sentence = "Each factor is the exponential of a quadratic in {theta}. Complete the square:"
         lines = [chain(P, "=", solution.precision), chain(m, "=", solution.mean)]
         law = steps.law("MultivariateNormal", m, scale * P.inv())

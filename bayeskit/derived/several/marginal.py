@@ -1,8 +1,8 @@
 """The posterior of one unknown among several, with the others integrated out."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sympy import Eq, Expr, Integral, Sum, Symbol
@@ -39,6 +39,13 @@ def written_total(integrand: Integrand, function: Any = 1, keep: Iterable[Symbol
         )
         total = atoms + spread
     return total
+
+
+def _with_own(
+    points: Callable[[], Iterable[Mapping[str, Any]]], names: tuple[str, ...]
+) -> Iterator[dict[str, Any]]:
+    """The points, with values for a formula's own symbols that suit a level or a positive unknown."""
+    return (dict.fromkeys(names, 0.1 + k * 0.618 % 0.8) | dict(point) for k, point in enumerate(points()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,7 +169,13 @@ class Marginal(DerivedLaw):
         formula = super()._formula(*arguments, **keywords)
         if self.points is None:
             return formula
-        formula = replace(formula, points=self.points, numeric=keywords["number"])
+        formula = replace(
+            formula,
+            points=partial(
+                _with_own, self.points, tuple(n for n, x in formula._own_symbols.items() if not x.is_integer)
+            ),
+            numeric=keywords["number"],
+        )
         if formula.kind != "closed" or len(self.joint.declaration.unknowns) > 1:
             return formula
         own = {each.name: getattr(formula, each.name) for each in fields(formula)}

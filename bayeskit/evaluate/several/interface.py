@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.elimination import Integrand
 from bayeskit.derive.joint import Joint
-from bayeskit.errors import DataError, ImproperPosteriorError, ModelError
+from bayeskit.errors import BayeskitError, DataError, ImproperPosteriorError, ModelError
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.several.solver import Solver
@@ -96,6 +96,11 @@ class JointPosterior:
 
     def __repr__(self) -> str:
         return f"<Posterior of {', '.join(self.unknowns)}{f', a batch of shape {self.shape}' * bool(self.shape)}>"
+
+    def _repr_html_(self) -> str | None:
+        with suppress(BayeskitError):
+            return None if self.shape else self.summary()._repr_html_()
+        return None
 
     @property
     def unknowns(self) -> tuple[str, ...]:

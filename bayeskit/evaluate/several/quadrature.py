@@ -71,7 +71,24 @@ class Terrain:
     @cached_property
     def survey(self) -> Survey:
         """The boxes that hold the mass."""
-        return survey(self.surface)
+        try:
+            return survey(self.surface)
+        except ConvergenceError:
+            for x in self.integrand.unknowns if len(self.integrand.spaces) == 2 else ():
+                self._refuse_if_level(x)
+            raise
+
+    def _refuse_if_level(self, x: Symbol) -> None:
+        """Name the cause of a failed survey, if the marginal density does not fade over orders of magnitude."""
+        axis = self.surface.axes[self.integrand.unknowns.index(x)]
+        is_plain = axis.reach[1] > 1e3
+        t = np.array([[-1], [1]]) * (np.logspace(4, 12, 3) if is_plain else np.array([6.0, 10.0, 14.0]))
+        logs = Quadrature(self, x).log_density(axis.x_of_t(t).ravel()).reshape(t.shape)
+        logs += np.log(np.abs(t)) if is_plain else axis.log_slope(t)
+        if (np.diff(logs) > -1e-3).all(axis=1).any():
+            raise ImproperPosteriorError(
+                f"the marginal density of {x} does not fade towards an end of its support. Use proper priors."
+            ) from None
 
     def placed(self, unknown: Symbol) -> tuple[Axis, Any]:
         """The axis of an unknown, and the edges of its first panels."""

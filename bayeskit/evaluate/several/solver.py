@@ -1,6 +1,7 @@
 """Marginals, means and totals of a density: exactly as far as that goes, and then by numbers."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -21,6 +22,8 @@ from bayeskit.evaluate.several.marginal import Integrated, Marginal
 from bayeskit.evaluate.several.rows import Densities
 from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values
+from bayeskit.families import StudentT
+from bayeskit.notation.declaration import plain
 from bayeskit.options import Options, options
 from bayeskit.symbolic.measure import Measure
 
@@ -40,9 +43,14 @@ def _reduced(integrand: Integrand, keep: frozenset[Symbol], exactly: bool) -> In
 
 
 @lru_cache(maxsize=512)
-def _as_measure(integrand: Integrand, exactly: bool) -> tuple[Measure, Expr, Match | None]:
+def _as_measure(integrand: Integrand, exactly: bool) -> tuple[Integrand, Measure, Expr, Match | None]:
+    """The integrand of one unknown with all that it needs, its measure, the terms left out, and its law."""
     measure, rest = integrand.conditional(integrand.unknowns[0])
-    return measure, rest, normalise(measure, (*integrand.given, *integrand.needs)) if exactly else None
+    match = normalise(measure, (*integrand.given, *integrand.needs)) if exactly else None
+    if match and isinstance(match.law, StudentT):
+        # With no spread or no degrees of freedom, this kernel has no finite integral.
+        integrand = replace(integrand, needs=integrand.needs + tuple(map(plain, match.conditions)))
+    return integrand, measure, rest, match
 
 
 @lru_cache(maxsize=256)
@@ -105,7 +113,7 @@ class Solver:
         integrand, known = self.reduced(integrand, [x]), partial(dict, names)
         with options(**vars(self._settings)):
             if len(integrand.spaces) == 1:
-                measure, _, match = _as_measure(integrand, self._exactly)
+                integrand, measure, _, match = _as_measure(integrand, self._exactly)
                 return Marginal(measure, self._proper(integrand, values), match, names=known, whole=whole)
             problems = self.densities(integrand, values)
             # The measure shows only the support: there is no formula for the density.
@@ -146,7 +154,7 @@ class Solver:
             problems = self.densities(integrand, values)
             value, error = np.moveaxis(problems.each(Density.log_total, (2,)), -1, 0)
             return Entry(problems.values.mask(value), error, problems.route)
-        measure, rest, match = _as_measure(integrand, self._exactly)
+        integrand, measure, rest, match = _as_measure(integrand, self._exactly)
         with options(**vars(self._settings)):
             return Posterior(
                 measure, self._proper(integrand, values), match, log_constant=rest

@@ -1,0 +1,41 @@
+import pytest
+
+from bayeskit.errors import ModelError
+from bayeskit.model import Model
+
+
+@pytest.mark.parametrize(
+    "likelihood",
+    [
+        "x[i] ~ Density(r*exp(-r*x), 0, oo)",
+        "x ~ Density(r^2*(1 + x)*exp(-r*x)/(1 + r), 0, oo)",
+        "x ~ Mass(binomial(n, x)*r^x/(1 + r)^n, 0, n)",
+        "x ~ Density(1/(pi*cosh(x - r*c)))",
+    ],
+)
+def test_a_typed_likelihood_that_totals_one_is_accepted(likelihood):
+    assert Model(f"r ~ Exponential(1); {likelihood}").unknowns == ("r",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "r ~ Exponential(1); x[i] ~ Density(exp(-r*x), 0, oo)",
+        "m ~ Flat(); x ~ LogDensity(-(x - m)^2/2)",
+        "r ~ Exponential(1); x ~ Mass(r^x/factorial(x), 0, oo)",
+        "r ~ Exponential(1); x ~ Density(r/(r + x), 0, oo)",
+        "r ~ Mixture([1, 1], [Density(exp(-2*r), 0, oo), Exponential(1)])",
+    ],
+)
+def test_one_that_does_not_is_refused(text):
+    with pytest.raises(ModelError, match="must total one"):
+        Model(text)
+
+
+def test_one_that_does_so_only_for_some_values_is_checked_at_each_call():
+    model = Model(
+        "m ~ Normal(0, 1); x ~ Density(Piecewise((1/c, abs(x - m) < c/2), (0, True)), m - 1/2, m + 1/2)"
+    )
+    assert model.posterior(x=0, c=0.5).mean() == pytest.approx(0, abs=1e-10)
+    with pytest.raises(ModelError, match="totals 0.5"):
+        model.posterior(x=0, c=2)
