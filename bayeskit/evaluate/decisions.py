@@ -1,7 +1,6 @@
 """Bayes estimates and expected losses, as numbers."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,9 +37,6 @@ def estimate(post: "Posterior", loss: Any, values: Mapping[str, Any]) -> Any:
     # Log odds are rightly infinite for a label that is certain.
     failed = np.isnan(best) if risk.loss.labels else ~np.isfinite(best)
     if failed.any() and post.options.on_error == "raise":
-        # If the expected loss is only beyond the quadrature, let that say so.
-        with suppress(DataError):
-            risk.mean_of(risk.cost, post.median(), post)
         place = f"at index {list(first(failed))}: " if np.ndim(failed) else ""
         raise UndefinedError(
             f"{place}no decision is best under {risk.loss}: the expected loss is infinite, "

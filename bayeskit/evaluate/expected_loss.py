@@ -1,6 +1,7 @@
 """The posterior expected loss and its slope, as functions of the decision."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sympy import Expr, Piecewise, Symbol, sign
 
-from bayeskit.errors import DataError
+from bayeskit.errors import DataError, ImproperPosteriorError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.checks import first
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.losses import BaseLoss, require_loss
 from bayeskit.losses.switches import Jump, jumps
 from bayeskit.options import options
+from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse_tokens import canonical_name
 
 if TYPE_CHECKING:
@@ -67,6 +69,11 @@ class ExpectedLoss:
         """The unknown."""
         return self.post.measure.variable
 
+    @property
+    def discrete(self) -> bool:
+        """Whether any single value of the unknown carries mass."""
+        return self.post.measure.lattice or bool(self.post.measure.atoms)
+
     @cached_property
     def cost(self) -> Expr:
         """The loss, in the unknown and ``DECISION``."""
@@ -94,6 +101,13 @@ class ExpectedLoss:
         post.options = replace(post.options, on_error="nan")
         return post
 
+    def rows(self, flat: Any) -> "ExpectedLoss":
+        """Some rows of the batch, by their flat indices."""
+        index = np.unravel_index(flat, self.shape)
+        values = replace(replace(self.post.values, shape=self.shape).row(index), shape=flat.shape)
+        numbers = {name: np.broadcast_to(value, self.shape)[index] for name, value in self.numbers.items()}
+        return ExpectedLoss(self.post._with(values), self.loss, numbers)
+
     def value(self, expr: Any, more: Mapping[str, Any] | None = None) -> Any:
         """An expression in the known symbols and some more. Where it has no real value it is NaN."""
         known = {**self.numbers, **(more or {})}
@@ -111,13 +125,24 @@ class ExpectedLoss:
         found = post.expect(expr, **held) if expr.has(self.theta) else self.value(expr, more)
         return np.where(known, found, np.nan) + np.zeros(self.shape)
 
+    def _best_effort(self, expr: Expr, decision: Any) -> Any:
+        """The mean, or NaN. Terms that cancel can defeat the quadrature together, and yet not one by one."""
+        found = self.mean_of(expr, decision, self.lenient)
+        failed = np.isnan(found) & np.isfinite(decision)
+        if not (expr.is_Add and failed.any()):
+            return found
+        with np.errstate(invalid="ignore"):
+            return np.where(
+                failed, sum(self.mean_of(term, decision, self.lenient) for term in expr.args), found
+            )
+
     def __call__(self, decision: Any) -> Any:
         """The expected loss, or NaN where it has no value."""
-        return self.mean_of(self.cost, decision, self.lenient)
+        return self._best_effort(self.cost, decision)
 
     def slope(self, decision: Any) -> Any:
         """The derivative in the decision, or NaN. The steps that point masses make are left out."""
-        slope, at = self.mean_of(self.derivative, decision, self.lenient), {DECISION.name: decision}
+        slope, at = self._best_effort(self.derivative, decision), {DECISION.name: decision}
         if self.post.measure.lattice or not self.post.measure.has_density:
             return slope
         for jump in self.jumps:
@@ -131,6 +156,14 @@ class ExpectedLoss:
         """The log of the mean of ``exp(tilt)``, even where that mean overflows. NaN where it is infinite."""
         measure, more = self.post.measure, {**self.numbers, DECISION.name: np.nan_to_num(decision)}
         values = replace(self.post.values.with_(more), shape=self.shape)
-        with options(**vars(self.lenient.options)):
-            tilted, plain = (type(self.post)(each, values) for each in (measure.weighted(tilt), measure))
-        return tilted.log_normalizer() - plain.log_normalizer()
+
+        def log_total(of: Measure, on_error: str) -> Any:
+            with options(**vars(self.post.options) | {"on_error": on_error}):
+                return type(self.post)(of, values).log_normalizer()
+
+        tilted = log_total(measure.weighted(tilt), "nan")
+        if np.isnan(tilted).any():
+            # If the total is only beyond the quadrature, let that say so.
+            with suppress(ImproperPosteriorError):
+                log_total(measure.weighted(tilt), self.post.options.on_error)
+        return tilted - log_total(measure, self.post.options.on_error)

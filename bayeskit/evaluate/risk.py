@@ -15,7 +15,7 @@ from sympy import Eq, Expr, Piecewise, Symbol
 from bayeskit.derive.joint import Joint, weighted
 from bayeskit.derive.sampling import data_in, sampling_of
 from bayeskit.derive.support import restricted
-from bayeskit.errors import ModelError
+from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.evaluate.averages import Spread, average
 from bayeskit.evaluate.expected_loss import DECISION
 from bayeskit.evaluate.expression import evaluator
@@ -38,7 +38,7 @@ class _Experiment(NamedTuple):
     def given(self, values: Values, y: Any) -> Values:
         return replace(values.with_({self.data.variable.name: y}), shape=np.shape(y))
 
-    def decide(self, loss: BaseLoss, values: Values) -> Any:
+    def decide(self, loss: BaseLoss | None, values: Values) -> Any:
         if self.estimator is None:
             return Posterior(self.posterior, values).estimate(loss)
         return evaluator(self.estimator)(values)
@@ -64,14 +64,32 @@ def _experiment(joint: Joint, estimator: Expr | None) -> _Experiment:
     return _Experiment(data, log_likelihood, posterior, rule)
 
 
-def _mean_over_data(joint: Joint, estimator: Expr, function: Expr, values: Values, **more: Any) -> Any:
+def _mean_over_data(joint: Joint, estimator: Expr, function: Expr, values: Values) -> Any:
     """The mean of a function of the estimate, which it holds as ``DECISION``."""
     if not data_in(joint, estimator):
-        return evaluator(function.xreplace({DECISION: estimator}))(values.with_(more))
+        return evaluator(function.xreplace({DECISION: estimator}))(values)
     experiment = _experiment(joint, estimator)
-    return Posterior(experiment.data, values).expect(
-        function.xreplace({DECISION: experiment.estimator}), **more
-    )
+    try:
+        return Posterior(experiment.data, values).expect(function.xreplace({DECISION: experiment.estimator}))
+    except (ConvergenceError, ModelError):
+        # An estimator whose terms cancel cannot be bounded as a formula, but it has a value at each point.
+        return _mean_by_points(joint, experiment, None, function, values)
+
+
+def _mean_by_points(
+    joint: Joint, experiment: _Experiment, loss: BaseLoss | None, function: Expr, values: Values
+) -> Any:
+    theta = joint.prior.variable
+
+    def of_row(row: Values) -> float:
+        def integrand(y: Any) -> tuple[Any, Any]:
+            given = experiment.given(row, y)
+            decided = given.with_({DECISION.name: experiment.decide(loss, given)})
+            return evaluator(experiment.log_likelihood, 1.0)(given), evaluator(function)(decided)
+
+        return average(integrand, _spread(experiment.data, row, theta, [row[theta.name]]))
+
+    return _by_row(of_row, values)
 
 
 def bias(joint: Joint, estimator: Expr, values: Values) -> Any:
@@ -83,10 +101,9 @@ def variance(joint: Joint, estimator: Expr, values: Values) -> Any:
     """The variance of the estimator, at the value of the unknown that ``values`` holds."""
     offset, known = Symbol("the bias", real=True), bias(joint, estimator, values)
     square = (DECISION - joint.prior.variable - offset) ** 2
-    found = _mean_over_data(
-        joint, estimator, square, values, **{offset.name: np.where(np.isinf(known), 0, known)}
+    return _mean_over_data(
+        joint, estimator, square, values.with_({offset.name: np.where(np.isinf(known), 0, known)})
     )
-    return as_number(found)
 
 
 def risk_at(joint: Joint, loss: BaseLoss, estimator: Expr | None, values: Values) -> Any:
@@ -94,19 +111,7 @@ def risk_at(joint: Joint, loss: BaseLoss, estimator: Expr | None, values: Values
     cost = loss.expr(joint.prior.variable, DECISION)
     if estimator is not None:
         return _mean_over_data(joint, estimator, cost, values)
-    experiment = _experiment(joint, None)
-
-    def of_row(row: Values) -> float:
-        def integrand(y: Any) -> tuple[Any, Any]:
-            given = experiment.given(row, y)
-            decided = given.with_({DECISION.name: experiment.decide(loss, given)})
-            return evaluator(experiment.log_likelihood, 1.0)(given), evaluator(cost)(decided)
-
-        return average(
-            integrand, _spread(experiment.data, row, joint.prior.variable, [row[joint.prior.variable.name]])
-        )
-
-    return _by_row(of_row, values)
+    return _mean_by_points(joint, _experiment(joint, None), loss, cost, values)
 
 
 def bayes_risk(joint: Joint, loss: BaseLoss, estimator: Expr | None, values: Values) -> Any:

@@ -5,6 +5,7 @@ its root is a local minimum, and the least of those wins. Point masses make step
 does not show, so with them the grid's own points compete too.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from bayeskit.losses.switches import landmarks
 _TAILS = np.array([1e-9, 1e-6, 1e-4, 1e-3, 4e-3])
 _LEVELS = np.sort(np.concatenate([_TAILS, np.arange(1, 64) / 64, 1 - _TAILS]))
 _POWERS = np.concatenate([-(10.0 ** np.arange(-9, 10)), [0], 10.0 ** np.arange(-9, 10)])
-_CONVEX_POWERS = np.array([-1e15, -1e5, -10, -1, 1, 10, 1e5, 1e15])
 _MOST_MINIMA = 12
+_WIDEST_RUN = 8
 _TIE = 1e-12
 _TINY = 1e-300
 
@@ -26,28 +27,59 @@ def global_minimum(risk: ExpectedLoss) -> Any:
     """The best decision, or NaN where there is none."""
     measure = risk.post.measure
     if risk.loss.convex:
-        median = np.broadcast_to(risk.post.median(), risk.shape)
-        grid = median + np.multiply.outer(_CONVEX_POWERS, _spread(risk))
-        return _local_minima(risk, grid, risk.slope(grid))[0]
-    points = _posterior_points(risk)
+        return _convex_minimum(risk)
+    points, stepped = _posterior_points(risk), bool(risk.jumps)
     grid = _grid(risk, points)
     slopes = risk.slope(grid)
-    candidates = [_local_minima(risk, grid, slopes)]
-    if measure.lattice or measure.atoms:
+    minima = _local_minima(risk, grid, slopes)
+    candidates = [minima]
+    if risk.discrete:
         # Of equally good decisions the first is taken. For a window, that should be the middle of its values.
-        middles = [points, points + 0.5] if measure.lattice else [(grid[1:] + grid[:-1]) / 2]
-        candidates += [*middles, grid] if risk.jumps else [grid]
+        middles = (
+            [points, points + 0.5] if measure.lattice else [*_middles(points), (grid[1:] + grid[:-1]) / 2]
+        )
+        candidates += [*middles, grid] if stepped else [grid]
     else:
         candidates += [_marks(risk, points[:1], fixed=True)]
     best, least = _least(risk, np.concatenate(candidates))
-    if measure.lattice and risk.jumps:
+    if measure.lattice and stepped:
         best, least = _walk(risk, best, least, _spread(risk))
     ends = _ends(grid, slopes)
     _, at_ends = _least(risk, ends)
-    beaten = (at_ends < least - _TIE * np.abs(least)) | (best == ends).any(axis=0)
-    if measure.lattice or measure.atoms:
+    beaten = ~_as_good(least, at_ends) | (best == ends).any(axis=0)
+    if risk.discrete:
         beaten |= at_ends <= least
-    return np.where(beaten | ~np.isfinite(least), np.nan, best)
+    doubtful = _doubtful(risk, _marks(risk, points), grid, slopes, minima)
+    return np.where(beaten | np.isinf(least) | doubtful, np.nan, best)
+
+
+def _convex_minimum(risk: ExpectedLoss) -> Any:
+    """The one root of the slope, in a bracket about the median that widens until it holds it."""
+    median, spread = risk.post.median(), _spread(risk)
+    for reach in (1, 1e2, 1e5, 1e15):
+        grid = median + _column([-reach, 0, reach], risk) * spread
+        slopes = risk.slope(grid)
+        if not ((slopes[0] >= 0) | (slopes[-1] <= 0)).any():
+            break
+    if (failed := np.isnan(slopes)).any():
+        risk.mean_of(risk.derivative, _take(grid, failed.argmax(axis=0)[None])[0], risk.post)
+    return _local_minima(risk, grid, slopes)[0]
+
+
+def _doubtful(risk: ExpectedLoss, marks: Any, grid: Any, slopes: Any, minima: Any) -> Any:
+    """The rows in which a failed integral could hide the minimum. Under ``on_error="raise"``, it raises."""
+    unknown = np.isnan(slopes) & (grid >= np.fmin.reduce(marks)) & (grid <= np.fmax.reduce(marks))
+    # One decision alone may be a cusp or a pole, and so may all of the point masses.
+    gaps = unknown[1:] & unknown[:-1] & (grid[1:] > grid[:-1]) & (not risk.discrete)
+    unranked = np.isnan(risk(minima)) & ~np.isnan(minima)
+    for expr, decisions, failed in ((risk.derivative, grid[1:], gaps), (risk.cost, minima, unranked)):
+        if failed.any():
+            risk.mean_of(expr, _take(decisions, failed.argmax(axis=0)[None])[0], risk.post)
+    return gaps.any(axis=0) | unranked.any(axis=0)
+
+
+def _as_good(loss: Any, other: Any) -> Any:
+    return (loss <= other) | np.isclose(loss, other, rtol=_TIE, atol=0)
 
 
 def _column(values: Any, risk: ExpectedLoss) -> Any:
@@ -70,6 +102,12 @@ def _posterior_points(risk: ExpectedLoss) -> Any:
     return np.sort(np.where(np.isfinite(points), points, post.median()), axis=0)
 
 
+def _middles(points: Any) -> list[Any]:
+    """The points, then the middles of neighbours, and of points ever further apart."""
+    gaps = range(1, min(len(points), _WIDEST_RUN))
+    return [points, *((points[gap:] + points[:-gap]) / 2 for gap in gaps)]
+
+
 def _marks(risk: ExpectedLoss, points: Any, fixed: bool = False) -> Any:
     """The decisions at which the loss changes form when the unknown is at these points, or whatever it is."""
     marks = (mark for mark in landmarks(risk.cost, risk.theta, DECISION) if mark.has(risk.theta) != fixed)
@@ -83,7 +121,7 @@ def _grid(risk: ExpectedLoss, points: Any) -> Any:
     near = [_marks(risk, points), _marks(risk, points[:1], fixed=True)]
     far = [median + _column(_POWERS, risk) * _spread(risk), _column(_POWERS, risk) + np.zeros(risk.shape)]
     grid = np.concatenate(near + far)
-    valid = np.isfinite(grid) & ~np.isnan(
+    valid = np.isfinite(grid) & np.isfinite(
         risk.value(risk.cost, {risk.theta.name: median, DECISION.name: grid})
     )
     grid = np.sort(np.where(valid, grid, np.where(valid, grid, np.inf).min(axis=0)), axis=0)
@@ -123,17 +161,15 @@ def _root(risk: ExpectedLoss, low: Any, high: Any, wanted: Any, zero: float) -> 
     from scipy.optimize.elementwise import find_root
 
     def slope(decisions: Any, places: Any) -> Any:
-        # SciPy passes only the problems that are still open, but the posteriors come as one batch.
-        everywhere = low.copy()
-        everywhere.flat[places] = decisions
-        found = np.clip(risk.slope(everywhere).ravel()[places], -1 / _TINY, 1 / _TINY)
+        rows = risk.rows(places % math.prod(risk.shape)) if risk.shape else risk
+        found = np.clip(rows.slope(decisions), -1 / _TINY, 1 / _TINY)
         return np.where(np.abs(found) < _TINY, zero, found)
 
     found, places = np.full(low.shape, np.nan), np.flatnonzero(wanted)
     if not places.size:
         return found
     ends = low.ravel()[places], high.ravel()[places]
-    close = 1e-14 * np.nanmin([*(ends[1] - ends[0]), *_spread(risk).ravel()])
+    close = _TIE * np.nanmin([*(ends[1] - ends[0]), *_spread(risk).ravel()])
     with np.errstate(all="ignore"):
         result = find_root(slope, ends, args=(places,), tolerances={"xatol": close}, maxiter=400)
     if not result.success.all() and risk.post.options.on_error == "raise":
@@ -143,7 +179,7 @@ def _root(risk: ExpectedLoss, low: Any, high: Any, wanted: Any, zero: float) -> 
     # A minimum at a kink is the grid's own point, and not a neighbour of it.
     root = np.where(result.success, result.x, np.nan)
     for end in ends:
-        root = np.where(np.isclose(root, end, rtol=4e-15, atol=2 * close), end, root)
+        root = np.where(np.isclose(root, end, rtol=4 * np.finfo(float).eps, atol=2 * close), end, root)
     found.flat[places] = root
     return found
 
@@ -153,8 +189,7 @@ def _least(risk: ExpectedLoss, candidates: Any) -> tuple[Any, Any]:
     losses = risk(candidates)
     losses = np.where(np.isnan(losses), np.inf, losses)
     least = losses.min(axis=0)
-    with np.errstate(invalid="ignore"):
-        index = np.argmax(losses <= least + _TIE * np.abs(least), axis=0)
+    index = np.argmax(_as_good(losses, least), axis=0)
     return _take(candidates, index[None])[0], least
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar, Protocol, Self
 
-from sympy import Basic, Expr, Heaviside, Piecewise, sign
+from sympy import Abs, Basic, Expr, Heaviside, Piecewise, sign
 
 from bayeskit.errors import ModelError
 from bayeskit.symbolic.declaration import Declaration
@@ -44,8 +44,12 @@ class BaseLoss(Declaration):
 
     def slope(self, theta: Expr, d: Expr) -> Expr:
         """Its derivative in the symbol d, wherever it has one."""
-        slope = self.expr(theta, d).rewrite(sign, Piecewise).diff(d)
-        return slope.rewrite(Heaviside, Piecewise)
+        # SymPy would allow for a complex value in the size of, say, a log.
+        cost = self.expr(theta, d).replace(
+            lambda part: isinstance(part, Abs) and not part.args[0].is_real,
+            lambda part: Piecewise((part.args[0], part.args[0] >= 0), (-part.args[0], True)),
+        )
+        return cost.rewrite(sign, Piecewise).diff(d).rewrite(Heaviside, Piecewise)
 
     def minimiser(self, posterior: Summaries) -> Expr | None:
         """The Bayes estimate in terms of the posterior's summaries, or None if it must be searched for."""

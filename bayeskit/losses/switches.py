@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sympy import Abs, Add, Basic, Eq, Expr, Ne, Piecewise, Pow, S, Symbol, ceiling, floor, roots
+from sympy import Abs, Add, Basic, Eq, Expr, I, Ne, Piecewise, Pow, S, Symbol, ceiling, floor, roots
 from sympy.core.relational import Relational
 
 from bayeskit.errors import ModelError
@@ -36,10 +36,16 @@ def _zeros(gap: Expr, x: Symbol) -> list[Expr] | None:
     if not gap.has(x):
         return []
     if gap.is_polynomial(x) and gap.as_poly(x).degree() <= 2:
-        return list(roots(gap, x))
+        return [root for root in roots(gap, x) if not root.has(I)]
     if any(power.exp.is_even and power.base.has(x) for power in gap.atoms(Pow)):
         return None
-    return None if (zero := isolate(gap, x, S.Zero)) is None else [zero]
+    return (
+        None
+        if (zero := isolate(gap, x, S.Zero)) is None
+        else []
+        if zero.has(I, S.ComplexInfinity)
+        else [zero]
+    )
 
 
 def _gaps(cost: Expr) -> dict[Expr, list[tuple[Relational, int]]]:
@@ -62,7 +68,9 @@ def jumps(cost: Expr, theta: Symbol, d: Symbol) -> list[Jump]:
     [Jump(place=d, rate=3)]
     """
     if any(step.has(d) for step in cost.atoms(floor, ceiling)):
-        raise ModelError(f"the loss {cost} has jumps without end. Write those that matter with Piecewise.")
+        raise ModelError(
+            "a loss with floor or ceiling has jumps without end. Write those that matter with Piecewise."
+        )
     found = []
     for gap, relations in _gaps(cost).items():
         if not (gap.has(theta) and gap.has(d)) or all(isinstance(r, Eq | Ne) for r, _ in relations):
@@ -70,7 +78,9 @@ def jumps(cost: Expr, theta: Symbol, d: Symbol) -> list[Jump]:
         above, below = (cost.xreplace({r: r.func(side * s, 0) for r, side in relations}) for s in (1, -1))
         for form, where in _without_abs(gap, theta):
             if (places := _zeros(form, theta)) is None:
-                raise ModelError(f"cannot tell where the loss jumps: solve {relations[0][0]} for {theta}.")
+                raise ModelError(
+                    f"cannot tell where the loss jumps: write each comparison as {theta} < … or {theta} > …."
+                )
             rate = Piecewise(((above - below) * form.diff(d) / Abs(form.diff(theta)), where), (0, True))
             found += [Jump(place, rate.xreplace({theta: place}).expand()) for place in places]
     return [jump for jump in found if jump.rate != 0]

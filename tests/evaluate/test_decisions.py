@@ -58,8 +58,10 @@ def posterior(text, **values):
             Loss("Piecewise((1, abs(d - x) > x/10), (0, True))"),
             3.5 * np.log(11 / 9) / (2 / 0.9 - 2 / 1.1),
         ),
+        ("x ~ Beta(3, 2)", Loss("-x*log(d) - (1 - x)*log(1 - d)"), 0.6),
+        (GAMMA, Loss("abs(log(d/x))"), special.gammaincinv(3.5, 0.5) / 2),
         ("x ~ Normal(1e6, sd=30)", Linex(2), 1e6 - 900),
-        ("x ~ Normal(3, sd=1e-9)", Huber(1e-10), 3),
+        ("x ~ Normal(1e6, 1)", Huber(1), 1e6),
         ("x ~ Normal(0.2, 1)", Loss("(d - x)^2 + abs(d)"), 0),
         ("x ~ Normal(2, 1)", Loss("(d - x)^2 + abs(d)"), 1.5),
         ("x ~ Normal(0.5, 1)", Loss("(d - x)^2 + Piecewise((0, d == 0), (1, True))"), 0),
@@ -71,7 +73,7 @@ def posterior(text, **values):
         ("x ~ Exponential(rate=2)", Window(0.3), 0.3),
         ("x ~ Normal(3, 1)", Window(60), 3),
         ("x ~ Uniform(0, 1)", Window(0.1), 0.5),
-        (TWO_PEAKS, Window(0.5), 20),
+        (TWO_PEAKS, Window(0.02), 20),
         (TWO_PEAKS, Window(3), 0),
         (TWO_PEAKS, Loss("1 - exp(-(d - x)^2)"), 20),
         (TWO_PEAKS, Loss("1 - exp(-(d - x)^2/4)"), 0),
@@ -111,6 +113,15 @@ def test_huber_lies_where_the_clipped_errors_balance():
         )[0]
 
     assert posterior(GAMMA).estimate(Huber(0.4)) == pytest.approx(optimize.brentq(slope, 1, 2), rel=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_units_of_the_unknown_do_not_matter(unit):
+    post = posterior("x ~ Gamma(2, scale=s)", s=unit)
+    assert post.estimate(Window(unit / 2)) / unit == pytest.approx(0.5 / np.tanh(0.5), rel=1e-9)
+    assert posterior("x ~ Normal(3*s, sd=s)", s=unit).estimate(Huber(unit / 10)) / unit == pytest.approx(
+        3, rel=1e-9
+    )
 
 
 def test_a_narrow_window_takes_in_a_point_mass():

@@ -79,3 +79,12 @@ def test_an_improper_prior_has_no_bayes_risk():
 def test_an_average_over_many_dimensions_is_refused():
     with pytest.raises(bk.ModelError, match="not a single integral"):
         number(risk.bayes_risk, "m ~ Normal(0, 1); x[i] ~ Cauchy(m, 1)", Squared(), N=5)
+
+
+def test_the_risk_of_a_formula_whose_terms_cancel_in_the_tails():
+    derived = Model(LEVEL).derive()
+    assert derived.risk(Squared())(N=4) == pytest.approx(0.137802465113884, rel=1e-8)
+    expected = stats.norm(0.8, 0.5).expect(
+        lambda mean: stats.truncnorm.mean(-2 - 2 * mean, 2 - 2 * mean, mean, 0.5) - 0.8, lb=-4, ub=6
+    )
+    assert derived.bias()(N=4, A=0.8) == pytest.approx(expected, rel=1e-8)
