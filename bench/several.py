@@ -1,7 +1,8 @@
 """Time the means of a two-unknown posterior beside SciPy's integrators, and check that they agree."""
 
+from timing import compare  # isort: skip
+
 import math
-import timeit
 
 import numpy as np
 from scipy import integrate, special
@@ -41,15 +42,7 @@ def by_dblquad():
     return np.array(firsts) / integral(density)
 
 
-def main():
-    with bk.options(threads=1):
-        expected, own = ours(), min(timeit.repeat(ours, number=5, repeat=20)) / 5
-    print(f"bayeskit {own * 1e3:9.2f} ms")
-    for name, peer in (("cubature", by_cubature), ("dblquad", by_dblquad)):
-        np.testing.assert_allclose(peer(), expected, rtol=10 * ACCURACY)
-        seconds = min(timeit.repeat(peer, number=1, repeat=3))
-        print(f"{name:8} {seconds * 1e3:9.2f} ms {seconds / own:7.1f} times as long")
-
-
-if __name__ == "__main__":
-    main()
+def rows():
+    work = "Means of a two-unknown logistic posterior"
+    yield compare(work, ours, {"SciPy cubature": by_cubature}, 10, within=10 * ACCURACY)
+    yield compare(work, ours, {"SciPy dblquad": by_dblquad}, 100, within=10 * ACCURACY, rounds=3)

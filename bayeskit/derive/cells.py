@@ -45,7 +45,7 @@ def log_normaliser(joint: Joint) -> Expr:
 def sticks(
     joint: Joint, alpha: ImmutableMatrix, cells: Sequence[Symbol]
 ) -> tuple[Integrand, dict[Symbol, Expr]]:
-    """Independent beta variables, each a cell's share of what those before it leave, and the cells in them."""
+    """Independent beta variables, each a cell's share of what is left, and the cells in terms of them."""
     shapes = dict(zip(joint.declaration.unknowns[0].symbol, alpha, strict=True))
     measures, meanings, left = [], {}, S.One
     for cell in cells:

@@ -62,7 +62,7 @@ class _Rules:
         if isinstance(expr, exp):
             return side > 0 and self.bends(expr.exp, 1)
         if expr.is_Pow:
-            return self._power_bends(*expr.args, side)
+            return self._power_bends(expr.base, expr.exp, side)
         return isinstance(expr, Abs | loggamma | cosh) and side > 0 and self._is_line(expr.args[0])
 
     def _power_bends(self, base: Expr, power: Expr, side: int) -> bool:

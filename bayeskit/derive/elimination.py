@@ -141,7 +141,7 @@ def without(integrand: Integrand, unknown: Symbol) -> Integrand | None:
     given = (*integrand.given, *integrand.needs, *_inside(others))
     match = normalise(measure, given)
     remaining = [space.variable for space in others]
-    # The normaliser of a truncated law is a difference of cdfs, which is harder to integrate than what it replaces.
+    # A truncated law's normaliser is a difference of cdfs, harder to integrate than what it replaces.
     if match is None or (isinstance(match.law, Truncated) and match.log_total.has(*remaining)):
         return None
     needs = []
@@ -204,6 +204,7 @@ def joint_mode(integrand: Integrand) -> tuple[dict[Symbol, Expr], tuple[Boolean,
     for x in integrand.unknowns if not integrand.support else ():
         others = tuple(space for space in integrand.spaces if space.variable != x)
         measure, rest = integrand.conditional(x)
+        found: Found | None
         if (measure.lower, measure.upper, measure.lattice, measure.atoms) == _LINE and (
             square := completed(measure.log_density, x)
         ):

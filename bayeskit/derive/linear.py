@@ -47,7 +47,7 @@ class Block(NamedTuple):
 
 
 class LinearModel(NamedTuple):
-    """Coefficients with normal or flat priors, normal data, and perhaps an unknown that sets a common scale."""
+    """Coefficients with normal or flat priors, normal data, and perhaps an unknown scale."""
 
     coefficients: tuple[Variable, ...]
     blocks: tuple[Block, ...]
@@ -127,7 +127,7 @@ def is_linear(expr: Basic, unknowns: Collection[Expr]) -> bool:
 
 
 def noise_prior(model: LinearModel) -> Measure:
-    """The prior of the unknown scale. Jeffreys' is that of the variance, whatever function of it is unknown."""
+    """The prior of the unknown scale. Jeffreys' is flat in the log of the variance."""
     assert model.noise is not None
     x, law = model.noise.symbol, model.noise.law
     if not is_jeffreys(law):

@@ -52,7 +52,7 @@ class _Equation(NamedTuple):
 
 
 def stacked(declaration: Declaration) -> Declaration:
-    """``y[i] ~ Normal(X[i] @ b, var=v)`` as ``y ~ MultivariateNormal(X @ b, v*eye(N))``. The values are the same."""
+    """``y[i] ~ Normal(X[i] @ b, var=v)`` as ``y ~ MultivariateNormal(X @ b, v*eye(N))``."""
     for y in declaration.observed:
         law = y.law
         if not (y.range and isinstance(law, Normal) and isinstance(law.loc, MatrixElement)):

@@ -1,4 +1,4 @@
-"""Complete the square without multiplying out, so that the result is a sum of squares and keeps its digits."""
+"""Complete the square without multiplying out, so that the result keeps its digits."""
 
 from typing import NamedTuple
 

@@ -120,7 +120,7 @@ class Reducer:
         A statistic with no short name is called ``T1``, ``T2``, ... It is made only with ``invent``, and
         where there are unknowns only if it bears on them.
         """
-        reduced, varying, fixed = [], [], []
+        reduced, varying, fixed = list[Expr](), list[Expr](), list[Expr]()
         # Squares go first, so that the other terms can use the means that they bring in.
         for part in sorted(
             Add.make_args(term), key=lambda p: (not any(map(is_square, Mul.make_args(p))), str(p))
@@ -181,7 +181,7 @@ class Reducer:
         return self._all[reduction, term].symbol
 
     def _collected(self, terms: Iterable[Expr]) -> list[Expr]:
-        """Like terms joined, so that ``(N - x_sum) log(1 - p)`` is not a difference of infinities at p = 1."""
+        """Like terms joined, so that ``(N - x_sum) log(1 - p)`` is not ``oo - oo`` at p = 1."""
         groups: dict[Expr, Expr] = {}
         for term in terms:
             logs = Mul(*(factor for factor in Mul.make_args(term) if isinstance(factor, log)))

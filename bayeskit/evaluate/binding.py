@@ -187,7 +187,8 @@ class _Plan:
                     dict.fromkeys(name_of(x) for joint in joints for x in joint.declaration.symbols)
                 )
                 raise DataError(
-                    f"the model has no symbol {name}.{suggestion(name, allowed)} Its symbols are: {own or 'none'}."
+                    f"the model has no symbol {name}.{suggestion(name, allowed)} "
+                    f"Its symbols are: {own or 'none'}."
                 )
 
     def bind(self, keywords: Mapping[str, Any], on_error: str | None, unscanned: Collection[str]) -> Values:
@@ -251,7 +252,7 @@ class _Plan:
         yield from (fault for check in self.checks if (fault := check.fault(values, extent)))
         for statistic in self.fragile:
             if fault := not_finite(statistic.name, values[statistic.name], 0, infinite_is_fine=False):
-                cause = f" It is the {statistic.reduction} of {statistic.term}: look for data at an end of the support."
+                cause = f" It comes from {statistic.term}: look for data at an end of the support."
                 yield fault._replace(message=fault.message + cause)
 
     def _patched(self, known: Mapping[str, Any], bad: Any) -> dict[str, Any]:

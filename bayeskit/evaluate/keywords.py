@@ -42,7 +42,7 @@ def read_shapes(
     samples
         The names written ``x[i]``, each with whether it is observed rather than a covariate.
     """
-    passed, sources = set(known), {}
+    passed, sources = set(known), dict[Expr, str]()
     # Matrices come first and lone numbers last, as each can only be read once the sizes are known.
     for name in sorted(axes.keys() & known.keys(), key=lambda n: (-len(axes[n]), not np.ndim(known[n]), n)):
         known[name] = array = _fitted(name, known, axes[name], samples, passed)
@@ -86,7 +86,7 @@ def _fitted(
         return np.broadcast_to(array, 1 if samples[name] or last is None else int(np.max(last)))
     if array.ndim < len(sizes):
         raise DataError(
-            f"{name} needs {len(sizes)} ax{'is' if len(sizes) == 1 else 'es'}, but its shape is {array.shape}."
+            f"{name} must be a {'vector' if len(sizes) == 1 else 'matrix'}, but its shape is {array.shape}."
         )
     if len(sizes) == 1 and array.ndim == 2 and array.shape[0] > 1 == array.shape[1]:
         if name not in samples and last == len(array):

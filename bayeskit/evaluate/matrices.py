@@ -114,7 +114,8 @@ class _Evaluation:
 
     def _product(self, factors: tuple[Any, ...], columns: Any) -> Any:
         """From right to left, so that an inverse is a solve."""
-        result, scale = None, np.ones(())
+        result: Any = None
+        scale = np.ones(())
         for factor in reversed(factors):
             base, power = (factor.base, factor.exp) if isinstance(factor, MatPow) else (factor, 1)
             value = self.of(base)

@@ -24,8 +24,8 @@ _PLACES = (0.21, 0.52, 0.83)  # in the unknowns' supports
 def check_totals(joint: Joint, values: Mapping[str, Any] | None = None) -> None:
     """Raise if a typed law of the data, or a typed part of a mixture, does not total one.
 
-    Without values it is tried at seeded ones, and refused if it fails at all of them. If it fails at only some,
-    it may hold on a domain that was not declared, and it is tried again at the values of each call.
+    Without values it is tried at seeded ones, and refused if it fails at all of them. If it fails at
+    only some, it may hold on a domain that was not declared, and it is tried again at each call.
     """
     for variable, measure in _in_doubt(joint):
         for point in _given_points(joint, measure, values) if values is not None else ():
@@ -73,7 +73,7 @@ def _unproved(joint: Joint) -> Iterator[tuple[Variable, Measure]]:
             law for law in ([variable.law] * is_data + list(_parts(variable.law))) if not law.normalised
         ):
             x = variable.symbol.xreplace(scalars)
-            measure = law.xreplace(scalars).bind(x).measure(x)
+            measure = law.xreplace(scalars).bind(x).measure(x)  # type: ignore[attr-defined]
             match = normalise(measure, joint.facts.conditions)
             if match is None or tidy(match.log_total) != 0:
                 yield variable, measure
@@ -157,8 +157,8 @@ def _fault(variable: Variable, measure: Measure, joint: Joint, point: dict[str, 
         if not abs(total - 1) <= _WITHIN:
             where = ", ".join(f"{name} = {value:.4g}" for name, value in at.items())
             return (
-                f"the law of {variable.name} must total one, but it totals {total:.9g}{where and ' at ' + where}. "
-                f"Put the normalising factor into the formula."
+                f"the law of {variable.name} must total one, but it totals {total:.9g}"
+                f"{where and ' at ' + where}. Put the normalising factor into the formula."
             )
         verdict = ""
     return verdict

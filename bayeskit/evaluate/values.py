@@ -81,7 +81,7 @@ class Values(Mapping[str, Any]):
     shape
         The shape of the batch.
     bad
-        The rows that failed under ``on_error="nan"``, or None. They hold a good row's values, if there is one.
+        The rows that failed under ``on_error="nan"``, or None. They hold a good row's values, if any.
     given
         The keywords as they were passed.
     axes

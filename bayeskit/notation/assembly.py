@@ -1,4 +1,4 @@
-"""From a list of variables to a checked declaration: which are unknown, and what their symbols must satisfy."""
+"""From variables to a checked declaration: which are unknown, and what the symbols must satisfy."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -176,8 +176,8 @@ def _check_indices(draft: Declaration) -> None:
     for variable in draft.variables:
         if variable.name in unknowns and variable.range:
             raise variable.error(
-                f"{variable.symbol} would be one unknown for each observation, which bayeskit does not handle. "
-                f"Integrate it out of the likelihood, or write observe {variable.name} if it is data."
+                f"{variable.symbol} would be one unknown for each observation, which bayeskit does not "
+                f"handle. Integrate it out of the likelihood, or write observe {variable.name} if it is data."
             )
         if (variable.name not in unknowns and is_jeffreys(variable.law)) or (
             is_jeffreys(variable.law) and not draft.observed

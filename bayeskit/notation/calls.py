@@ -91,7 +91,7 @@ def read_law(node: Node, builder: Builder, shorthands: Collection[str]) -> Law:
     A shorthand is passed by its name and replaced afterwards, so that ``Normal(0, sigma)`` is as clear after
     ``sigma = 2`` as it is without.
     """
-    family, positional, keywords, held = _family(node), [], {}, {}
+    family, positional, keywords, held = _family(node), [], dict[str, Any](), {}
     for place, argument in enumerate(node.args):
         inner = _inner(argument)
         value: Any

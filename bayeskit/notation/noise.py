@@ -10,7 +10,7 @@ _NOISE_NAME = re.compile(r"(w|v|e|n|eps|epsilon|noise|err|error)_?\d*")
 
 
 def without_noise(statements: list[Statement]) -> tuple[list[Statement], frozenset[str]]:
-    """The statements with each noise term merged into what it is added to, and the names that this observes."""
+    """The statements with each noise merged into its sum, and the names that this observes."""
     uses = Counter(
         node.text
         for each in statements
@@ -36,7 +36,7 @@ def _split(statement: Statement, laws: dict[str, Statement]) -> tuple[Statement,
     body = statement.body
     terms, signs = (body.args, ["+", *body.text.split()]) if body.kind == "sum" else ((body,), ["+"])
     random = {node.text for node in body.walk() if node.kind in ("name", "index") and node.text in laws}
-    random = {name for name in random if laws[name].index == statement.index}
+    random = {name for name in random if laws[name].letter == statement.letter}
     if len(random) > 1:
         named = {name for name in random if _NOISE_NAME.fullmatch(name)}
         if len(named) != 1:

@@ -18,7 +18,7 @@ from bayeskit.symbolic.parse_tree import Node
 
 
 def read_model(text: str) -> tuple[Declaration, frozenset[str]]:
-    """What the text declares, with every variable still listed as observed, and the names after ``observe``."""
+    """What the text declares, with every variable still listed as observed, and the names observed."""
     statements, observed = without_noise(read_statements(text))
     reader = _Reader(statements)
     variables = tuple(reader.variable(each) for each in statements if each.kind == "~")
@@ -77,9 +77,9 @@ class _Reader(Builder):
                 raise statement.shift.error(
                     "the noise and what it is added to must both be numbers, or both vectors."
                 )
-            law = law.shifted(shift)  # type: ignore[attr-defined]
+            law = law.shifted(shift)
         symbol, self._own = self._own, None
-        return Variable(symbol, law, self.ranges.get(statement.index or ""), statement.body.line)
+        return Variable(symbol, law, self.ranges.get(statement.letter or ""), statement.body.line)
 
     def assumption(self, node: Node) -> tuple[Boolean, ...]:
         """The relations of an ``assume`` statement."""
@@ -154,7 +154,7 @@ class _Reader(Builder):
         needs = {name: {node.text for node in _references([body])} for name, body in self._bodies.items()}
         used = {node.text for each in self._statements for node in _references(each.parts)}
         for name, body in self._bodies.items():
-            is_count = name == "N" and any(each.index and not each.size for each in self._statements)
+            is_count = name == "N" and any(each.letter and not each.size for each in self._statements)
             if name not in used and not _is_reduction(body) and not is_count:
                 raise body.error(f"nothing uses {name}. Check its spelling, or remove it.")
         for _ in range(MAX_DEPTH // 3):
@@ -165,7 +165,7 @@ class _Reader(Builder):
             )
 
     def _index_letters(self) -> dict[str, str]:
-        letters = {each.target: each.index for each in self._statements if each.index}
+        letters = {each.target: each.letter for each in self._statements if each.letter}
         for node in _references(part for each in self._statements for part in each.parts):
             if node.kind == "index" and len(node.args) == 1 and node.args[0].kind == "name":
                 letter, target = node.args[0].text, self._targets.get(node.text)
@@ -173,7 +173,7 @@ class _Reader(Builder):
                     raise node.error(
                         f"{node.text} has two indices, {letters[node.text]} and {letter}. Use one."
                     )
-                if target and target.kind == "~" and not target.index:
+                if target and target.kind == "~" and not target.letter:
                     raise node.error(
                         f"{node.text} is declared without an index, but used as {node.text}[{letter}]."
                     )
@@ -191,7 +191,7 @@ class _Reader(Builder):
         return dict(ranks.found)
 
     def _range(self, letter: str) -> Range:
-        own = [each for each in self._statements if each.index == letter]
+        own = [each for each in self._statements if each.letter == letter]
         sizes = {self.build(each.size): each.size for each in own if each.size}
         at = next(iter(own or self._statements)).body
         if not own:

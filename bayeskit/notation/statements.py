@@ -15,14 +15,14 @@ _BELOW_COMPARISONS = 5
 class Statement(NamedTuple):
     """``target ~ body``, ``target = body``, ``assume body`` or ``observe body``.
 
-    ``index`` is the letter in ``x[i]``, and ``size`` the ``n`` of a closing ``i = 1..n``. A ``shift``
+    ``letter`` is the index in ``x[i]``, and ``size`` the ``n`` of a closing ``i = 1..n``. A ``shift``
     is added to the law: it is the ``A`` of ``x = A + w``.
     """
 
     kind: Literal["~", "=", "assume", "observe"]
     body: Node
     target: str = ""
-    index: str | None = None
+    letter: str | None = None
     size: Node | None = None
     shift: Node | None = None
 

@@ -20,13 +20,9 @@ def audit_marginal(joint: Integrand, posterior: Any, values: Values) -> None:
     others = joint.around([x]).given_values_of([x])
     if len(others.spaces) > 2:
         raise ConvergenceError("there is no second route to an integral over more than two unknowns.")
-    points, ratios = posterior.quantile(np.array([0.02, 0.5, 0.98])), []
-    for point in points if others.spaces and not posterior.measure.atoms else ():
-        ratios.append(
-            Solver(Options(route="quadrature")).log_total(others, values.with_({x.name: point})).value
-        )
-    ratios = np.array(ratios)
-    if len(ratios) and np.ptp(ratios - posterior.log_pdf(points)) > _WITHIN + 1e-13 * np.abs(ratios).max():
-        raise Discrepancy(
-            f"the marginal of {x} is not the integral of the joint density near {shown(points[1])}"
-        )
+    if not others.spaces or posterior.measure.atoms:
+        return
+    points, solver = posterior.quantile(np.array([0.02, 0.5, 0.98])), Solver(Options(route="quadrature"))
+    totals = np.array([solver.log_total(others, values.with_({x.name: point})).value for point in points])
+    if np.ptp(totals - posterior.log_pdf(points)) > _WITHIN + 1e-13 * np.abs(totals).max():
+        raise Discrepancy(f"the marginal of {x} is not the joint density's integral near {shown(points[1])}")

@@ -1,4 +1,4 @@
-"""Feed mutated models to the parser: python tests/notation/fuzz.py SECONDS. Only a BayeskitError may come back."""
+"""Feed mutated models to the parser for some seconds. Only a BayeskitError may come back."""
 
 import random
 import re

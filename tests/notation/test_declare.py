@@ -156,7 +156,7 @@ def test_a_mistyped_model_gets_its_cause_and_fix(text, message):
     [
         "r ~ Gamma(a, scale=b); y[i] ~ Poisson(r*t[i]), i = 1..n; s = sum(y); assume a > b",
         "r ~ Exponential(1); n ~ Poisson(r); y ~ Binomial(n, p); observe n",
-        "m ~ Mixture([w, 1 - w], [PointMass(0), Truncated(Normal(0, 1), 0)]); y ~ Density(exp(-abs(y - m))/2)",
+        "m ~ Mixture([w, 1], [PointMass(0), Truncated(Normal(0, 1), 0)]); y ~ Density(exp(-abs(y - m))/2)",
     ],
 )
 def test_a_model_survives_printing_and_pickling(text):

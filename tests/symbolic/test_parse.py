@@ -106,7 +106,8 @@ from bayeskit.errors import ModelError
 from bayeskit.notation import declare
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 doubling = "a0 = y + 1;" + "".join(f"a{k + 1} = sin(a{k}) + cos(a{k});" for k in range(18))
-for formula in ["9^9^9^9", "factorial(10^9)", "(" * 10_000 + "1" + ")" * 10_000, "1+" * 50_000_000, "1e999999999",
+for formula in ["9^9^9^9", "factorial(10^9)", "(" * 10_000 + "1" + ")" * 10_000,
+                "1+" * 50_000_000, "1e999999999",
                 "(2*y)^1e12", "exp(1e12*log(2))", "sqrt(2)^1e12", "floor(exp(exp(exp(9))))", "-" * 5000 + "1",
                 "binomial(1e9, 5e8)", "sqrt(10^3000 + 1)", "a18, 1);" + doubling + "z ~ Normal(x"]:
     try:

@@ -104,11 +104,8 @@ class DerivedCells(DerivedVector):
         )
         point = posterior / posterior.sum()
         at = values.with_({x.name: p for x, p in zip(self.components, point, strict=True)})
-        return of_logarithm(
-            float(exact(self.joint.log_likelihood, at))
-            + dirichlet.logpdf(point, prior)
-            - dirichlet.logpdf(point, posterior)
-        )
+        ratio = float(dirichlet.logpdf(point, prior) - dirichlet.logpdf(point, posterior))
+        return of_logarithm(float(exact(self.joint.log_likelihood, at)) + ratio)
 
     def _entry(
         self, name: str, expr: Expr, question: str, place: tuple[int, ...], conditions: tuple[Any, ...] = ()
@@ -124,4 +121,4 @@ class DerivedCells(DerivedVector):
         )
 
     def __repr__(self) -> str:
-        return f"{self.joint.declaration.unknowns[0].name} | {', '.join(v.name for v in self.joint.declaration.observed)} ~ {self.distribution}"
+        return self._as_law(self.distribution)

@@ -35,7 +35,7 @@ _COEFFICIENTS, _OBSERVATIONS = 3, 9  # the sizes at which formulas are checked
 class DerivedLinear(DerivedVector):
     """The posterior of the coefficients of a linear Gaussian model. ``derived["v"]`` is that of its noise."""
 
-    solution: Solution
+    solved: Solution
 
     @classmethod
     def of(cls, joint: Joint) -> "DerivedLinear":
@@ -56,16 +56,16 @@ class DerivedLinear(DerivedVector):
 
     @property
     def components(self) -> tuple[Expr, ...]:
-        return (self.solution.model.coefficients[0].symbol,)
+        return (self.solved.model.coefficients[0].symbol,)
 
     @property
     def distribution(self) -> MultivariateNormal:
         """The posterior law of the coefficients, given the noise if that is unknown."""
-        return MultivariateNormal(self.solution.mean, self.solution.model.scale * self.solution.spread)
+        return MultivariateNormal(self.solved.mean, self.solved.model.scale * self.solved.spread)
 
     @cached_property
     def working(self) -> tuple[Step, ...]:
-        solution, (theta,) = self.solution, self.components
+        solution, (theta,) = self.solved, self.components
         size, noise = solution.mean.rows, solution.model.noise
         P, m = MatrixSymbol(self._fresh("P_n"), size, size), MatrixSymbol(self._fresh("m_n"), size, 1)
         given, scale = (*self.given, *([noise.symbol] if noise else [])), solution.model.scale
@@ -88,7 +88,7 @@ class DerivedLinear(DerivedVector):
         )
 
     def __getitem__(self, name: Any) -> Any:
-        (theta,), solution = self.components, self.solution
+        (theta,), solution = self.components, self.solved
         x, noise = parse_expression(name, self.joint.names, strict=True), solution.model.noise
         if x == theta and theta.is_Matrix:
             return self
@@ -119,15 +119,15 @@ class DerivedLinear(DerivedVector):
         )
 
     def mean(self) -> Formula:
-        return self._formula("mean", steps.expectation(self.components, self.given), self.solution.mean)
+        return self._formula("mean", steps.expectation(self.components, self.given), self.solved.mean)
 
     def median(self) -> Formula:
         return self._formula(
-            "median", steps.applied("median", *self.components, given=self.given), self.solution.mean
+            "median", steps.applied("median", *self.components, given=self.given), self.solved.mean
         )
 
     def mode(self) -> Formula:
-        return self._formula("mode", steps.hat(*self.components, "MAP"), self.solution.mean)
+        return self._formula("mode", steps.hat(self.components[0], "MAP"), self.solved.mean)
 
     def cov(self) -> Formula:
         return self._formula(
@@ -140,23 +140,23 @@ class DerivedLinear(DerivedVector):
 
     def risk(self, loss: Any, /) -> Formula:
         """The Bayes risk under squared error: the trace of a covariance that is the same for all data."""
-        if not isinstance(loss, Squared) or self.solution.model.noise:
+        if not isinstance(loss, Squared) or self.solved.model.noise:
             raise ModelError("the Bayes risk of a vector is derived under Squared(), with the noise known.")
         (theta,) = self.components
         label = steps.expectation(steps.applied("L", theta, steps.hat(theta)))
-        return self._formula("risk", label, Trace(self.solution.spread))
+        return self._formula("risk", label, Trace(self.solved.spread))
 
     @cached_property
     def _covariance(self) -> tuple[Expr, tuple[Basic, ...]]:
-        model = self.solution.model
+        model = self.solved.model
         if model.noise is None:
-            return self.solution.spread, ()
+            return self.solved.spread, ()
         marginal = self[model.noise.name]
         found = marginal.expect(model.scale)
         if found.kind != "closed":
             raise ModelError(f"the mean of {model.scale} has no closed form. Use posterior(...).cov().")
         scale, conditions = where_finite(found.expr)
-        return MatMul(marginal.spelled_out(scale), self.solution.spread), conditions
+        return MatMul(marginal.spelled_out(scale), self.solved.spread), conditions
 
     def _formula(self, question: str, label: Expr, expr: Expr, conditions: tuple[Basic, ...] = ()) -> Formula:
         name = {"cov": "posterior covariance", "var": "posterior variance", "risk": "Bayes risk"}.get(
@@ -184,7 +184,7 @@ class DerivedLinear(DerivedVector):
 
     def _points(self, least: int) -> Iterator[dict[str, Any]]:
         """Random values: positive numbers, and positive definite matrices wherever one is square."""
-        declaration, own = self.joint.declaration, S(self.solution.mean.rows)
+        declaration, own = self.joint.declaration, S(self.solved.mean.rows)
         rows = dict(declaration.rows)
 
         def length(size: Any) -> int:
@@ -212,4 +212,4 @@ class DerivedLinear(DerivedVector):
             yield point | {size.name: length(size) for size in sizes if size in declaration.symbols}
 
     def __repr__(self) -> str:
-        return f"{self.components[0]} | {', '.join(v.name for v in self.joint.declaration.observed)} ~ {self.distribution}"
+        return self._as_law(self.distribution)

@@ -172,7 +172,13 @@ class Marginal(DerivedLaw):
         formula = replace(
             formula,
             points=partial(
-                _with_own, self.points, tuple(n for n, x in formula._own_symbols.items() if not x.is_integer)
+                _with_own,
+                self.points,
+                tuple(
+                    n
+                    for n, x in formula._own_symbols.items()
+                    if not x.is_integer and n not in dict(self.joint.settled)
+                ),
             ),
             numeric=keywords["number"],
         )

@@ -64,7 +64,8 @@ class DerivedScalars(DerivedVector):
         unknowns = {x.name: x for x in self.components}
         if (x := unknowns.get(str(parse_expression(name)))) is None:
             raise ModelError(
-                f"the model has no unknown {name}.{suggestion(str(name), unknowns)} It has {', '.join(unknowns)}."
+                f"the model has no unknown {name}.{suggestion(str(name), unknowns)} "
+                f"It has {', '.join(unknowns)}."
             )
         integrand = reduced(self.integrand.around([x]), frozenset([x]))
         return Marginal(self.joint, x, integrand, self.opening, settings=self.settings)

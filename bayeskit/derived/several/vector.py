@@ -11,6 +11,7 @@ from bayeskit.derive.expectation import Found
 from bayeskit.derive.joint import Joint
 from bayeskit.derived.several.formula import Stacked
 from bayeskit.evaluate.values import Values
+from bayeskit.families import Law
 from bayeskit.formula import Formula, verdict_step
 from bayeskit.notation.declaration import plain
 from bayeskit.options import Options, current
@@ -97,6 +98,14 @@ class DerivedVector(Worked):
 
     def __repr__(self) -> str:
         return f"the posterior of {', '.join(map(printing.text, self.components))}"
+
+    def _as_law(self, law: Law) -> str:
+        """``theta | x ~ law``."""
+        declaration = self.joint.declaration
+        noise = [v.name for v in declaration.unknowns if v.symbol in law.free_symbols]
+        given = ", ".join([*(variable.name for variable in declaration.observed), *noise])
+        own = next(v.name for v in declaration.unknowns if v.name not in noise)
+        return f"{own} | {given} ~ {law}"
 
     def _of_marginals(self, question: str, label: Basic) -> Formula:
         return self._stacked(question, label, [[getattr(self[x], question)()] for x in self.components])

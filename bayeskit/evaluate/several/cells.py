@@ -75,7 +75,7 @@ class CellsPosterior(JointPosterior):
 
 
 def _scatter(weights: Any) -> Any:
-    """``diag(p) - p pᵀ`` for the weights' proportions. Its diagonal sums the other cells, and so cannot cancel."""
+    """``diag(p) - p pᵀ`` for the weights' shares. The diagonal sums the other cells, lest it cancel."""
     shares = weights / weights.sum(axis=-1, keepdims=True)
     off = shares[..., :, None] * shares[..., None, :] * (1 - np.eye(shares.shape[-1]))
     return off.sum(axis=-1)[..., None] * np.eye(shares.shape[-1]) - off

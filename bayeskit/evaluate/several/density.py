@@ -1,4 +1,4 @@
-"""One problem whose unknowns cannot be integrated exactly: by quadrature for two or three, or else by sampling."""
+"""One problem with no exact integral: by quadrature for two or three unknowns, or else by sampling."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,7 +31,7 @@ _LEAST_CHANCE = 1e-4  # A probability below this is found to a fraction of this.
 
 
 def is_sampled(integrand: Integrand) -> bool:
-    """Whether there are too many unknowns for quadrature. If they cannot be sampled either, it is an error."""
+    """Whether there are too many unknowns for quadrature. An error if they cannot be sampled either."""
     count = len(integrand.spaces)
     if count > quadrature.MOST_UNKNOWNS and (
         count > importance.MOST_UNKNOWNS or not is_log_concave(integrand)
@@ -87,7 +87,7 @@ class Density(Terrain):
         return Estimate(found.log_total[0], found.errors[0, 0])
 
     def moments(self, symbols: tuple[Symbol, ...]) -> tuple[Any, Any, Any]:
-        """Means, their covariance, and the means' errors. All are NaN if a second moment may not be finite."""
+        """Means, their covariance and their errors. NaN if a second moment may not be finite."""
         if symbols not in self._moments:
             self._moments[symbols] = (self._sampled_moments if self.sampled else self._integrated_moments)(
                 symbols
@@ -170,7 +170,7 @@ class Density(Terrain):
             raise ModelError(
                 "the joint mode of discrete and continuous unknowns is not computed. Use the marginals."
             )
-        boxes, peaks = self.survey, []
+        boxes, peaks = self.survey, list[Peak]()
         left = np.flatnonzero(boxes.heights > boxes.heights.max() - 5)
         while len(left) and len(peaks) < _STARTS:
             start = boxes.points[left[boxes.heights[left].argmax()]]
@@ -184,7 +184,7 @@ class Density(Terrain):
         return min((peak for peak in peaks if peak.height >= top - 1e-9), key=lambda peak: tuple(peak.point))
 
     def _polished(self, point: Any) -> Peak:
-        """Maximise exactly along each unknown in turn, which copes with kinks and ends that lie along the axes."""
+        """Maximise exactly along each unknown in turn, which copes with kinks and ends along the axes."""
         integrand, point = self.integrand, point.copy()
         names = [x.name for x in integrand.unknowns]
         ties = [

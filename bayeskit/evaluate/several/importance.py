@@ -99,7 +99,7 @@ def _cloud(surface: Surface, centre: Any, root: Any, replicates: int) -> Cloud:
 
 
 def sampled(surface: Surface, peak: Peak) -> Cloud:
-    """Points from a proposal that starts as the Laplace approximation, and is matched to the moments it finds."""
+    """Points from a proposal that starts as the Laplace approximation, and adapts to the moments."""
     centre, root = peak.point, peak.root
     for _ in range(_MOST_ADAPTATIONS):
         pilot = _cloud(surface, centre, root, 1)

@@ -66,8 +66,8 @@ class NormalApproximation(NamedTuple):
 class JointPosterior:
     """The posterior of a vector or of several unknowns, as numbers. ``Model.posterior`` makes one.
 
-    A vector answer has its components on the last axis, in the order of :attr:`unknowns`. ``post["mu"]`` is one
-    unknown's marginal, ``post["b"]`` that of a vector, and ``post["b[1]"]`` that of its first component.
+    A vector answer has its components on the last axis, in the order of :attr:`unknowns`.
+    ``post["mu"]`` is one unknown's marginal, ``post["b"]`` a vector's, and ``post["b[1]"]`` a component's.
 
     Examples
     --------
@@ -75,7 +75,7 @@ class JointPosterior:
     >>> model = bk.Model("p1 ~ Beta(1, 1); p2 ~ Beta(1, 1); y1 ~ Binomial(8, p1); y2 ~ Binomial(8, p2)")
     >>> post = model.posterior(y1=6, y2=3)
     >>> post.mean(), round(post.probability("p1 > p2"), 6)
-    (array([0.7, 0.4]), 0.923303)
+    (array([0.7, 0.4]), 0.923283)
     """
 
     def __init__(self, joint: Joint, values: Values, widths: Sequence[int]) -> None:
@@ -95,7 +95,8 @@ class JointPosterior:
         self._solver, self._marginals = Solver(self.options), dict[Symbol, Posterior]()
 
     def __repr__(self) -> str:
-        return f"<Posterior of {', '.join(self.unknowns)}{f', a batch of shape {self.shape}' * bool(self.shape)}>"
+        batch = f", a batch of shape {self.shape}" if self.shape else ""
+        return f"<Posterior of {', '.join(self.unknowns)}{batch}>"
 
     def _repr_html_(self) -> str | None:
         with suppress(BayeskitError):
@@ -168,7 +169,7 @@ class JointPosterior:
         )
 
     def estimate(self, loss: Any, /) -> Any:
-        """The Bayes estimate: the mean under Squared, the marginal medians under Absolute, the mode under ZeroOne."""
+        """The mean under Squared, the marginal medians under Absolute, and the mode under ZeroOne."""
         return getattr(self, vector_summary(loss))()
 
     def expected_loss(self, loss: Any, decision: Any, /) -> Any:
@@ -224,7 +225,7 @@ class JointPosterior:
 
     def summary(self) -> Summary:
         """The usual values of each marginal, with their errors and the routes that gave them."""
-        entries = {}
+        entries: dict[str, Entry] = {}
         for x in self._shown:
             own = self._marginal(x).central_entries()
             entries |= {f"{x.name} {name}": entry for name, entry in own.items()}

@@ -30,7 +30,7 @@ class Moments(NamedTuple):
 
 @lru_cache(maxsize=6)
 def _nodes(size: int, steps: int) -> tuple[Any, Any, Any, Any]:
-    """Rows of ones and of coordinates, the weights, and the places of the coarser rule's nodes and of the edge."""
+    """Rows of ones and of coordinates, the weights, the coarser rule's nodes, and those at the edge."""
     index = np.indices((2 * steps + 1,) * size).reshape(size, -1) - steps
     u = index * (_REACH / steps)
     weights = np.cosh(u).prod(axis=0) * (_REACH / steps) ** size

@@ -1,4 +1,4 @@
-"""A linear Gaussian model's numbers: every normal variable is whitened into rows of one least-squares problem."""
+"""A linear Gaussian model as one least-squares problem, with each normal variable whitened into rows."""
 
 import math
 from collections import ChainMap
@@ -22,22 +22,22 @@ _ASYMMETRY = 1e-12
 
 
 class Rows(NamedTuple):
-    """The log-density ``log_factor - |target - design θ|² / 2``, of ``count`` scalar variables."""
+    """The log-density ``log_factor - |target - design θ|² / 2``, of ``length`` scalar variables."""
 
     design: Any
     target: Any
     log_factor: Any
-    count: int
+    length: int
 
 
 class Fit(NamedTuple):
-    """Rows reduced to ``log_factor - (residual + |root (θ - mean)|²) / 2``, with ``root`` upper triangular."""
+    """Rows reduced to ``log_factor - (residual + |root (θ - mean)|²) / 2``. The root is triangular."""
 
     root: Any
     projected: Any
     residual: Any
     log_factor: Any
-    count: int
+    length: int
 
     @property
     def is_singular(self) -> Any:
@@ -94,7 +94,7 @@ def fitted(parts: Sequence[Rows]) -> Fit:
     residual = np.square(target - _times(basis, projected)).sum(axis=-1)
     exact = residual <= 1e-28 * np.square(target).sum(axis=-1)
     log_factor = sum(part.log_factor for part in parts)
-    return Fit(root, projected, np.where(exact, 0, residual), log_factor, sum(part.count for part in parts))
+    return Fit(root, projected, np.where(exact, 0, residual), log_factor, sum(part.length for part in parts))
 
 
 def _times(matrix: Any, vectors: Any) -> Any:
@@ -107,7 +107,7 @@ def _stacked(arrays: Sequence[Any], own: int) -> Any:
 
 
 def rows_of(block: Block, model: LinearModel, declaration: Declaration, values: Values) -> Rows:
-    """The whitened rows of one variable. A mean that stands in for repeated vectors leaves the factor unknown."""
+    """The whitened rows of one variable. From only the mean of repeated vectors, the factor is NaN."""
     variable, sizes = block.variable, widths(model.coefficients, values)
     total, (width,) = sum(sizes), widths([variable], values)
     count = int(elementwise(variable.range.size)(values)) if variable.range else 1

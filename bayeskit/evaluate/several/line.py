@@ -49,8 +49,8 @@ class Panels(NamedTuple):
 class Integrals(NamedTuple):
     """For each row, the log of the total and the means of the functions, with estimates of their errors.
 
-    ``errors`` has the total's relative error first, and is ``inf`` for a value that missed the tolerance. A total that diverges is ``inf``. A mean that diverges is
-    infinite, or NaN if it does so in both directions.
+    ``errors`` has the total's relative error first, and is ``inf`` for a value that missed the tolerance.
+    A total that diverges is ``inf``. A mean that diverges is infinite, or NaN if it does so both ways.
     """
 
     log_total: Any
@@ -131,7 +131,7 @@ def _sampled(integrand: Integrand, axis: Axis, row: Any, start: Any, end: Any) -
     x, log_slope = axis.point(nodes_of(start, end))
     logs, functions = integrand(np.repeat(row, len(NODES)), x.ravel())
     logs = logs.reshape(x.shape) + log_slope
-    functions = np.where(np.isneginf(logs)[..., None], 0, functions.reshape(*x.shape, functions.shape[-1]))
+    functions = np.where((logs == -np.inf)[..., None], 0, functions.reshape(*x.shape, functions.shape[-1]))
     return Panels(row, start, end, logs, functions)
 
 

@@ -31,7 +31,8 @@ class LinearPosterior(JointPosterior):
     def __init__(self, joint: Joint, values: Values, model: LinearModel) -> None:
         declaration = joint.declaration
         super().__init__(joint, values, widths(declaration.unknowns, values))
-        self._model, self._noise = model, model.noise and model.noise.symbol
+        self._model = model
+        self._noise: Any = model.noise.symbol if model.noise else None
         self._coefficients = [x for x in self._symbols if x != self._noise]
         self._places = [self._symbols.index(x) for x in self._coefficients]
         with np.errstate(divide="ignore"):
@@ -41,16 +42,17 @@ class LinearPosterior(JointPosterior):
             self._require_raw_data()
         if (singular := self._fit.is_singular).any():
             if self.options.on_error == "raise" or not model.is_conjugate:
+                index = "".join(f"[{k}]" for k in first(singular))
                 raise ImproperPosteriorError(
-                    f"the data{''.join(f'[{k}]' for k in first(singular))} do not determine every coefficient: the "
-                    f"columns of the design are dependent, or outnumber its rows. Drop a column, or use a proper prior."
+                    f"the data{index} do not determine every coefficient: the columns of the design are "
+                    f"dependent, or outnumber its rows. Drop a column, or use a proper prior."
                 )
             root = np.where(singular[..., None, None], np.eye(len(self._places)), self._fit.root)
             self._fit, self._values = self._fit._replace(root=root), values.failing(singular)
 
     @cached_property
     def _known(self) -> Values:
-        freedom = self._fit.count - len(self._places)
+        freedom = self._fit.length - len(self._places)
         return self._values.with_({RESIDUAL.name: self._fit.residual, FREEDOM.name: freedom})
 
     @cached_property
@@ -79,10 +81,10 @@ class LinearPosterior(JointPosterior):
         """The function in as few standard normal variables as its linear parts need."""
         function, lines = self._linear_parts(function)
         normals = [Symbol(f"standard normal {k}", real=True) for k in range(len(lines))]
-        numbers, meanings = {}, {}
+        numbers, meanings = dict[str, Any](), dict[Expr, Expr]()
         if lines:
             slopes = np.stack(np.broadcast_arrays(*(self._slopes(line, values) for line in lines)), axis=-2)
-            root = np.linalg.qr((slopes @ self._spread).mT, mode="r").mT
+            root = np.linalg.qr((slopes @ self._spread).mT).R.mT
         at_mean = values.with_({x.name: self._mean[..., k] for k, x in enumerate(self._coefficients)})
         for j, line in enumerate(lines):
             centre, weights = (
@@ -98,7 +100,7 @@ class LinearPosterior(JointPosterior):
         return Problem(integrand, values.with_(own | numbers), function.xreplace(meanings))
 
     def _linear_parts(self, function: Basic) -> tuple[Basic, list[Expr]]:
-        """The function with each comparison on one side, and the fewest linear parts that hold its coefficients."""
+        """The function with each comparison on one side, and its fewest linear parts."""
         held = [x for x in self._coefficients if function.has(x)]
         function = function.replace(lambda e: isinstance(e, Relational), lambda e: e.func(e.lhs - e.rhs, 0))
         lines = list(dict.fromkeys(_lines(function, held, self._noise)))
@@ -120,7 +122,7 @@ class LinearPosterior(JointPosterior):
 
     def _matrix(self, scale: Any, noise_variance: Any) -> Any:
         """A covariance, in which the noise is uncorrelated with the coefficients."""
-        found = np.zeros((*self.shape, len(self._symbols), len(self._symbols)))
+        found: Any = np.zeros((*self.shape, len(self._symbols), len(self._symbols)))
         if self._noise:
             k = self._symbols.index(self._noise)
             found[..., k, k] = noise_variance

@@ -28,7 +28,7 @@ _CENTRE = Symbol("the centre", real=True)
 
 
 class Integrated:
-    """The route of a marginal that has no formula. ``values`` may have more symbols and rows than the problems."""
+    """The route of a marginal with no formula. ``values`` may have more rows than the problems."""
 
     def __init__(self, problems: Densities, x: Symbol, values: Values) -> None:
         self.problems, self.x, self.values, self.shape = problems, x, values, values.shape
@@ -43,7 +43,8 @@ class Integrated:
     def _each(self, rows: Rows, question: Callable[[Density, int, Values], Any], width: int = 1) -> Answer:
         """Ask each row, giving its position among these rows and its own values."""
         own = self.problems.values.shape
-        answer = Answer(*np.empty((2, len(indices(rows)), width)), self.problems.route)
+        value, error = np.empty((2, len(indices(rows)), width))
+        answer = Answer(value, error, self.problems.route)
         for position, flat in enumerate(indices(rows)):
             index = np.unravel_index(flat, self.shape)
             problem = tuple(
@@ -119,7 +120,7 @@ class Integrated:
 
     def outline(self, row: int) -> Floats:
         return self.problems.ask(
-            np.unravel_index(row, self.shape), lambda each: profile(each, self.x).outline()
+            tuple(map(int, np.unravel_index(row, self.shape))), lambda each: profile(each, self.x).outline()
         )
 
 

@@ -19,8 +19,8 @@ class Peak(NamedTuple):
     precision
         Minus the Hessian there.
     sharp
-        Whether the climb converged as Newton's does at a smooth, strict maximum. On a ridge that rises for ever
-        the gradient also fades, but the curvature never settles.
+        Whether the climb converged as Newton's does at a smooth, strict maximum. On a ridge that rises
+        for ever the gradient also fades, but the curvature never settles.
     """
 
     point: Any
@@ -77,7 +77,7 @@ def climb(surface: Surface, start: Any, free: Any = None) -> Peak:
 
 
 def never_falls(surface: Surface, peak: Peak, start: Any) -> bool:
-    """Whether a concave log-density stays level along a ray: the way it climbed, or its flattest direction."""
+    """Whether a concave log-density stays level along the way it climbed, or its flattest direction."""
     units, _, directions = _spectrum(peak.precision)
     flattest = units * directions[:, 0]
     rays = np.array([peak.point - start, flattest, -flattest, *np.eye(len(start)), *-np.eye(len(start))])

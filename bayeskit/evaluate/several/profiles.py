@@ -223,7 +223,7 @@ class Sampled:
 
     @cached_property
     def _slide(self) -> tuple[Any, Any, Any]:
-        """Points moved to zero along the regression on this unknown, that direction, and their log-weights."""
+        """Points slid to zero along the regression on this unknown, that direction, and log-weights."""
         row, k = self._row, self._k
         mean, covariance, _ = row.moments(row.integrand.unknowns)
         points, weights = row.cloud.points[0, :_MOVED], row.cloud.weights[0, :_MOVED]

@@ -1,7 +1,7 @@
 """Iterated quadrature for one problem of two or three unknowns.
 
-The innermost integral is the one-unknown quadrature, with all its care for kinks, spikes and singular ends. The
-outer ones start from where Newton's method or a survey has found the mass.
+The innermost integral is the one-unknown quadrature, with all its care for kinks, spikes and singular ends.
+The outer ones start from where Newton's method or a survey has found the mass.
 """
 
 from collections.abc import Mapping, Sequence
@@ -58,8 +58,9 @@ class Terrain:
         peak = climb(self.surface, start)
         if not peak.sharp and np.isfinite(peak.height) and never_falls(self.surface, peak, start):
             raise ImproperPosteriorError(
-                f"the joint density of {', '.join(map(str, self.integrand.unknowns))} never falls along some line, "
-                f"so its integral is infinite. The data may be separable, or a covariate redundant. Use proper priors."
+                f"the joint density of {', '.join(map(str, self.integrand.unknowns))} never falls along "
+                f"some line, so its integral is infinite. The data may be separable, or a covariate "
+                f"redundant. Use proper priors."
             )
         return peak
 
@@ -79,7 +80,7 @@ class Terrain:
             raise
 
     def _refuse_if_level(self, x: Symbol) -> None:
-        """Name the cause of a failed survey, if the marginal density does not fade over orders of magnitude."""
+        """Name the cause of a failed survey, if the marginal density does not fade far out."""
         axis = self.surface.axes[self.integrand.unknowns.index(x)]
         is_plain = axis.reach[1] > 1e3
         t = np.array([[-1], [1]]) * (np.logspace(4, 12, 3) if is_plain else np.array([6.0, 10.0, 14.0]))
@@ -147,8 +148,8 @@ class Quadrature:
     ) -> Integrals:
         """The integrals over a range of the outermost unknown.
 
-        With ``sized``, the last function is the size of the first. It sets the scale of the first one's error,
-        and needs no accuracy itself.
+        With ``sized``, the last function is the size of the first. It sets the scale of the first one's
+        error, and needs no accuracy itself.
         """
         self._floors, self._sized = floors, sized
         with np.errstate(all="ignore"):
@@ -246,7 +247,7 @@ class Quadrature:
             )
         if space.atoms or upper - lower >= _MOST_POINTS:
             raise ModelError(
-                f"this needs a sum over {space.variable}, which is possible for up to {_MOST_POINTS:,} values."
+                f"this needs a sum over {space.variable}, which can have up to {_MOST_POINTS:,} values."
             )
         return np.arange(lower, upper + 1)
 
@@ -274,7 +275,7 @@ class Quadrature:
         )
 
     def _innermost(self, outer: Mapping[str, Any], on_error: str) -> tuple[Any, Any]:
-        """The log of the inner integral at values of the outer unknowns, and each function's mean given those."""
+        """The log of the inner integral at values of the outer unknowns, and the functions' means."""
         x, measure, values = self.order[-1], self._measure, self._values.with_(outer)
         shape = np.shape(next(iter(outer.values())))
         self._spent += int(np.prod(shape))

@@ -31,7 +31,7 @@ def bound(joint: Joint, keywords: Mapping[str, Any]) -> Values:
 
 
 def posterior_of(joint: Joint, values: Values) -> Any:
-    """The numeric posterior of any model: a ``Posterior`` for one scalar unknown, or else a ``JointPosterior``."""
+    """A ``Posterior`` for one scalar unknown, and a ``JointPosterior`` for any other model."""
     if len(joint.priors) == 1:
         from bayeskit.evaluate.route import posterior
 
@@ -94,7 +94,7 @@ def _written_out(declaration: Declaration, values: Values) -> tuple[Joint, Value
         count > MAX_UNKNOWNS and normal
     ):
         raise ModelError(
-            f"outside the linear Gaussian model, a normal vector may have {MAX_UNKNOWNS} components. {SAMPLERS}"
+            f"outside a linear model, a normal vector may have {MAX_UNKNOWNS} components. {SAMPLERS}"
         )
     # A covariance is factorised before it is written out, which takes its numbers.
     numbers = {

@@ -39,7 +39,7 @@ class ScalarsPosterior(JointPosterior):
     def _gathered(
         self, symbols: Sequence[Symbol], part: Callable[[tuple[Symbol, ...]], Any], axes: int = 1
     ) -> Any:
-        found = np.zeros((*self.shape, *[len(symbols)] * axes))
+        found: Any = np.zeros((*self.shape, *[len(symbols)] * axes))
         for group in self._split(symbols):
             places = [symbols.index(x) for x in group]
             found[(..., *np.ix_(*[places] * axes))] = part(group)

@@ -34,7 +34,7 @@ _STEPS = np.arange(-56, 57) / 16  # of the tanh-sinh rule over the scale's quant
 
 
 class Basis(NamedTuple):
-    """``θ = matrix z``. At the scale f, ``z[j]`` has the precision ``fixed + scaled/f``, and a like sum pulls it."""
+    """``θ = matrix z``. At the scale f, ``z[j]`` has the precision ``fixed + scaled/f``. Pulls add alike."""
 
     matrix: Any
     fixed: Any
@@ -50,7 +50,7 @@ def common_basis(one: Fit, other: Fit) -> Basis:
     """The generalised singular value decomposition of the unscaled rows and the scaled ones."""
     size = one.root.shape[-1]
     # Near the likely scale, neither set of rows is lost in the rounding of the other.
-    unit = np.sqrt(np.where(other.residual > 0, other.residual / max(other.count, 1), 1))[..., None]
+    unit = np.sqrt(np.where(other.residual > 0, other.residual / max(other.length, 1), 1))[..., None]
     stack = np.concatenate(np.broadcast_arrays(one.root, other.root / unit[..., None]), axis=-2)
     basis, root = np.linalg.qr(stack)
     left, d, turn = np.linalg.svd(basis[..., :size, :])
@@ -89,7 +89,7 @@ class SemiconjugatePosterior(LinearPosterior):
     def _known(self) -> Values:
         basis, scaled = self._basis, zip(self._rows, self._model.blocks, strict=True)
         series = dict(zip((_FIXED, _SCALED, _FIXED_PULL, _SCALED_PULL, _CLASH), basis[1:6], strict=True))
-        count = sum(rows.count for rows, block in scaled if block.scaled)
+        count = sum(rows.length for rows, block in scaled if block.scaled)
         numbers = {_SIZE.name: len(self._places), FREEDOM.name: count, RESIDUAL.name: basis.residual}
         return _with_series(self._values.with_(numbers), series)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ def _as_formula(integrand: Integrand, function: Basic) -> Found | None:
 
 
 class Solver:
-    """Chooses the route for each question, under some options, and keeps the numeric work for the next one."""
+    """Chooses the route for each question, and keeps the numeric work for the next one."""
 
     def __init__(self, settings: Options) -> None:
         self._settings, self._exactly = settings, settings.route != "quadrature"
@@ -110,7 +110,7 @@ class Solver:
         names: Mapping[str, Basic] = {},
     ) -> Marginal:
         """The posterior of one unknown."""
-        integrand, known = self.reduced(integrand, [x]), partial(dict, names)
+        integrand, known = self.reduced(integrand, [x]), dict(names).copy
         with options(**vars(self._settings)):
             if len(integrand.spaces) == 1:
                 integrand, measure, _, match = _as_measure(integrand, self._exactly)

@@ -33,7 +33,7 @@ class _Compiled:
         # The terms without an unknown would only add rounding error.
         varying = integrand.log_density.as_independent(*integrand.unknowns, as_Add=True)[1]
         self.constant = integrand.log_density - varying
-        # Rewritten in logs, x/exp(l) would have a pole in its derivative at x = 0, and its bounds would be loose.
+        # In logs, x/exp(l) would have a pole in its derivative at x = 0, and loose bounds.
         parts = [scale for x in integrand.unknowns for scale in _scales(integrand, x)]
         scales = {scale: Symbol(f"scale {k}", positive=True) for k, scale in enumerate(parts)}
         try:
@@ -81,7 +81,7 @@ _compiled = lru_cache(maxsize=128)(_Compiled)
 
 
 class Surface:
-    """One problem's log-density, up to the terms without an unknown. Points have the unknowns on their last axis."""
+    """One problem's log-density, less its constant. Points have the unknowns on their last axis."""
 
     def __init__(self, integrand: Integrand, values: Mapping[str, Any]) -> None:
         self.integrand, self.values, self._compiled = integrand, values, _compiled(integrand)

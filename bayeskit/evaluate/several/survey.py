@@ -22,7 +22,7 @@ _BOXES_PER_PANEL = 12
 
 
 class Survey(NamedTuple):
-    """The boxes that hold the mass, in the coordinates t, each with the log of its mass and its highest point."""
+    """The boxes that hold the mass, in t, each with its log-mass and its highest point."""
 
     lows: Any
     highs: Any
@@ -36,7 +36,7 @@ class Survey(NamedTuple):
         return Survey(*(field[which] for field in self))
 
     def placed(self, axis: Axis, k: int) -> tuple[Axis, Any]:
-        """The axis of one unknown, stretched about its mass, and first panels fine enough to see every box."""
+        """The axis of one unknown, stretched about its mass, and first panels that see every box."""
         order = np.argsort(self.lows[:, k] + self.highs[:, k])
         shares = np.cumsum(np.exp(self.masses[order] - self.masses.max()))
         left, middle, right = order[np.searchsorted(shares, shares[-1] * np.array([0.2, 0.5, 0.8]))]
@@ -107,8 +107,9 @@ def survey(surface: Surface) -> Survey:
         )
     if budget <= 0:
         raise ConvergenceError(
-            f"the mass of {_listed(surface)} could not be located: their density is improper, unbounded, or lies "
-            f"along a very narrow ridge. Check the priors, or choose unknowns that are less closely tied."
+            f"the mass of {_listed(surface)} could not be located: their density is improper, "
+            f"unbounded, or lies along a very narrow ridge. Check the priors, or choose unknowns that are "
+            f"less closely tied."
         )
     if not len(found.masses):
         raise DataError(f"the data are impossible for every value of {_listed(surface)}.")

@@ -82,7 +82,9 @@ def test_the_sleep_data_have_their_default_bayes_factor():
 
 
 def test_a_two_sample_bayes_factor_stays_in_logs():
-    shared = "v ~ Density(1/v, 0, oo); m ~ Flat(); x[i] ~ Normal(m + {0}, var=v), i = 1..n; y[j] ~ Normal(m - {0}, var=v), j = 1..k"
+    shared = """v ~ Density(1/v, 0, oo); m ~ Flat()
+                x[i] ~ Normal(m + {0}, var=v), i = 1..n
+                y[j] ~ Normal(m - {0}, var=v), j = 1..k"""
     test = bk.LikelihoodRatioTest(shared.format(0), "d ~ Cauchy(0, 0.707); " + shared.format("d*sqrt(v)/2"))
     found = test.log_ratio(n=2000, k=2000, x_mean=42 / 1000**0.5, y_mean=0, x_ss=1999, y_ss=1999)
     assert found == pytest.approx(725.95564022103055, rel=1e-10)
