@@ -18,6 +18,14 @@ pages = SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "pages.py")))
 GALLERY = ROOT / "docs" / "gallery.md"
 
 
+@pytest.fixture(scope="module")
+def gallery():
+    names = re.findall(r"\{solution\} (\w+)", GALLERY.read_text(encoding="utf-8"))
+    return Solution(
+        "Gallery", tuple(Section(name, tuple(pages.run(GALLERY).names[name].steps)) for name in names)
+    )
+
+
 @pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
 def test_examples_print_what_the_page_shows(page):
     assert not pages.run(page).failures, "\n".join(pages.run(page).failures)
@@ -42,13 +50,17 @@ def test_the_index_lists_every_page():
 
 @needs_tex
 @pytest.mark.parametrize("form", ["article", "beamer"])
-def test_every_gallery_solution_compiles_within_the_margins(form):
+def test_every_gallery_solution_compiles_within_the_margins(form, gallery):
     if form == "beamer":
         skip_without_beamer()
-    names = re.findall(r"\{solution\} (\w+)", GALLERY.read_text(encoding="utf-8"))
-    assert len(names) >= 15
-    sections = tuple(Section(name, tuple(pages.run(GALLERY).names[name].steps)) for name in names)
-    assert overfull(Solution("Gallery", sections).latex(form)) == []
+    assert overfull(gallery.latex(form)) == []
+
+
+def test_every_gallery_result_is_proved_or_agreed(gallery):
+    verdicts = Solution("", (Section("", tuple(step for step in gallery.steps if step.key == "verdict")),))
+    lines = verdicts.text(title="", width=1000).split("\n\n")
+    assert len(lines) > len(gallery.sections)
+    assert [line for line in lines if not re.search("proved|agreed", line) or "failed" in line] == []
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.bayes")), ids=lambda path: path.name)

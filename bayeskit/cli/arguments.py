@@ -14,8 +14,7 @@ from bayeskit.losses import LOSSES, BaseLoss, Loss
 from bayeskit.symbolic.parse import parse_expression, suggestion
 
 WRONG, BAD_INPUT, NO_ANSWER = 1, 2, 3
-# Far past the parser's own limit, so that it refuses a huge file that has been read only this far.
-_CHARACTERS_READ = 2_000_000
+_MOST_BYTES = 2_000_000  # far past the parser's own limit
 
 Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -35,9 +34,11 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 def model_text(_context: object, _parameter: object, argument: str) -> str:
     """The text of a model, from the file of that name if there is one."""
     if os.path.exists(argument):
+        if os.path.getsize(argument) > _MOST_BYTES:
+            raise ModelError(f"{argument} is far too large to be a model. Pass data with --data.")
         try:
             with open(argument, encoding="utf-8-sig") as file:
-                return file.read(_CHARACTERS_READ)
+                return file.read(_MOST_BYTES)
         except UnicodeDecodeError:
             raise ModelError(f"{argument} is not UTF-8 text. Save it as UTF-8.") from None
     if not set(argument) & set("~∼=(\n"):

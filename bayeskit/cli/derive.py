@@ -10,6 +10,7 @@ from bayeskit.cli import arguments
 from bayeskit.cli.solutions import FORMATS, deliver_solution, style_options
 from bayeskit.cli.tables import chosen_format
 from bayeskit.errors import UndefinedError
+from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss, Squared
 from bayeskit.model import Model
 from bayeskit.render import Solution, Worked
@@ -17,7 +18,7 @@ from bayeskit.render.page import Section
 from bayeskit.symbolic.steps import step
 
 _USUAL = ("mean", "median", "mode")
-_RESULTS = (*_USUAL, "var", "mle", "pdf", "cdf", "evidence", "predictive")
+_RESULTS = (*_USUAL, "var", "cov", "mle", "pdf", "cdf", "evidence", "predictive")
 
 
 @click.command()
@@ -60,23 +61,27 @@ def derive(
       bayeskit derive poll.bayes --blanks -o handout.pdf
     """
     format = chosen_format(format, output, FORMATS, "text")
-    model = Model(source)
-    derived = model.derive(**arguments.exactly(given))
-    solutions = [derived]
-    several = len(model.unknowns) > 1
-    for name in [unknown] if unknown else map(str, model.unknowns):
-        one = derived[name] if several or unknown else derived
-        wanted: list[Callable[[], Worked]] = [getattr(one, result) for result in show]
-        if not (show or chosen_losses or events):
-            wanted = [
-                partial(_if_it_exists, one, result)
-                for result in (_USUAL[:1] if several and not unknown else _USUAL)
-            ]
-        wanted += [partial(one.estimator, loss) for loss in chosen_losses]
-        wanted += [partial(one.risk, loss) for loss in chosen_losses or [Squared()] if risk]
-        solutions += [one, *(make() for make in arguments.progress(wanted, "Deriving"))]
-    solutions += [derived.probability(event) for event in events]
+    joint = Model(source).derive(**arguments.exactly(given))
+    derived = joint[unknown] if unknown else joint
+    for result in (*show, *["risk"] * risk, *["probability"] * len(events)):
+        if not hasattr(derived, result):
+            raise click.UsageError(
+                f"this posterior has no {result}. If it is of several unknowns, pick one with --unknown."
+            )
+    wanted: list[Callable[[], Worked]] = [getattr(derived, result) for result in show]
+    if not (show or chosen_losses or events):
+        usual = _USUAL[:1] if hasattr(derived, "components") else _USUAL
+        wanted = [partial(_if_it_exists, derived, result) for result in usual]
+    wanted += [partial(derived.estimator, loss) for loss in chosen_losses]
+    wanted += [partial(derived.risk, loss) for loss in (chosen_losses or [Squared()]) * risk]
+    wanted += [partial(derived.probability, event) for event in events]
+    solutions = [derived, *(make() for make in arguments.progress(wanted, "Deriving"))]
     deliver_solution(Solution.of(*solutions), format, output, style)
+    # A handout shows no verdicts, and a file may go unread.
+    for formula in solutions:
+        if isinstance(formula, Formula) and formula.verify().status == "failed":
+            click.echo(f"Error: do not rely on the {formula.name}. Its check {formula.verify()!r}.", err=True)
+            raise click.exceptions.Exit(arguments.NO_ANSWER)
 
 
 def _if_it_exists(derived: Any, result: str) -> Worked:

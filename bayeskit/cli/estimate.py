@@ -1,7 +1,7 @@
 """``bayeskit estimate``."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any
@@ -25,7 +25,7 @@ class _Report:
     """The figures to give for each problem."""
 
     model: Model
-    unknowns: list[str]
+    unknown: str | None
     level: float
     losses: list[BaseLoss]
     events: tuple[str, ...]
@@ -33,13 +33,13 @@ class _Report:
 
     def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
         posterior = self.model.posterior(**values)
-        results = {}
-        for name, figure in self._figures():
+        unknowns, results = _components(posterior, self.unknown), {}
+        for name, figure in self._figures(unknowns):
             try:
                 results[name] = figure(posterior)
             except UndefinedError:  # A Cauchy posterior has no mean, but the rest of its row is still wanted.
                 results[name] = self._where_defined(figure, values)
-        return results
+        return results | (_sampling_errors(posterior, unknowns) if hasattr(posterior, "unknowns") else {})
 
     def _where_defined(self, figure: Callable[[Any], Any], values: dict[str, Any]) -> Any:
         try:
@@ -48,19 +48,36 @@ class _Report:
         except UndefinedError:
             return math.nan
 
-    def _figures(self) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    def _figures(self, unknowns: Sequence[str]) -> Iterator[tuple[str, Callable[[Any], Any]]]:
         tail = (1 - self.level) / 2
         calls = {"mean": methodcaller("mean"), "sd": methodcaller("std")}
         calls |= {"median": methodcaller("median"), "mode": methodcaller("mode")}
         calls |= {"lower": methodcaller("quantile", tail), "upper": methodcaller("upper_quantile", tail)}
         calls |= {repr(loss): methodcaller("estimate", loss) for loss in self.losses}
-        for unknown in self.unknowns:
+        for unknown in unknowns:
             for name, call in calls.items():
-                heading = f"{unknown}_{name}" if len(self.unknowns) > 1 else name
+                heading = f"{unknown}_{name}" if len(unknowns) > 1 else name
                 yield heading, lambda posterior, call=call, unknown=unknown: call(posterior[unknown])  # type: ignore[misc]
         yield from ((f"P({event})", methodcaller("probability", event)) for event in self.events)
         if self.evidence:
             yield "log_evidence", methodcaller("log_evidence")
+
+
+def _sampling_errors(posterior: Any, unknowns: Sequence[str]) -> dict[str, Any]:
+    """A sampled result has fewer good digits than are printed, so it gives its standard errors."""
+    errors: dict[str, Any] = {}
+    for unknown in unknowns:
+        mean = posterior[unknown].summary()["mean"]
+        if not mean.route.startswith("sampled"):
+            break
+        errors |= {"route": mean.route, f"{unknown}_mean_error": mean.error}
+    return errors
+
+
+def _components(posterior: Any, unknown: str | None) -> Sequence[str]:
+    """The names of the scalar unknowns: all of them, or those of the one that was picked."""
+    chosen = posterior[unknown] if unknown else posterior
+    return chosen.unknowns if hasattr(chosen, "unknowns") else [chosen.measure.variable.name]
 
 
 @click.command()
@@ -112,14 +129,14 @@ def estimate(
         raise DataError(
             f"--plot draws at most {_MOST_CURVES} posteriors, but there are {len(problems.rows)}."
         )
-    unknowns = [unknown] if unknown else [str(name) for name in model.unknowns]
-    results = problems.solved(_Report(model, unknowns, level, chosen_losses, events, evidence))
+    results = problems.solved(_Report(model, unknown, level, chosen_losses, events, evidence))
     if plot:
-        save_figure(plot, lambda plots, ax: _draw(plots, ax, model, unknowns, problems))
+        save_figure(plot, lambda plots, ax: _draw(plots, ax, model, unknown, problems))
     deliver(formatted(results, format), output)
 
 
-def _draw(plots: Any, ax: Any, model: Model, unknowns: list[str], problems: Problems) -> None:
+def _draw(plots: Any, ax: Any, model: Model, unknown: str | None, problems: Problems) -> None:
+    unknowns = _components(model.posterior(**problems.values(0)), unknown)
     if len(problems.rows) == 1 and len(unknowns) == 2:
         plots.contours(model, *unknowns, ax=ax, **problems.values(0))
     elif len(problems.rows) == 1:

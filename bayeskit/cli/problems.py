@@ -122,8 +122,13 @@ class Problems:
         except BayeskitError as error:
             if len(batch) == 1:
                 raise type(error)(self._located(str(error), batch[0])) from None
-            self._attempt(solver, batch[: len(batch) // 2])
-            self._attempt(solver, batch[len(batch) // 2 :])
+            try:
+                self._attempt(solver, batch[: len(batch) // 2])
+                self._attempt(solver, batch[len(batch) // 2 :])
+            except BayeskitError as located:
+                # A batch's error names an index, unless it is no row's fault, like a missing symbol.
+                if not str(located).endswith(str(error)):
+                    raise
             raise
 
     def _located(self, message: str, problem: int) -> str:

@@ -9,7 +9,7 @@ if find_spec("matplotlib") is None:
     raise ImportError('figures need Matplotlib. Install it with: pip install "bayeskit[plot]"')
 
 from bayeskit.plot.classification import class_probabilities, classes, evidence, regions, roc
-from bayeskit.plot.estimation import contours, densities, posterior, sharpening
+from bayeskit.plot.estimation import contours, densities, posterior, running, sharpening
 from bayeskit.plot.risks import losses, risk, sampling_law
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "regions",
     "risk",
     "roc",
+    "running",
     "sampling_law",
     "sharpening",
 ]

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sympy import Add, And, Indexed, Piecewise, S
+from sympy import Indexed, S
 
 from bayeskit.derive.joint import Joint, weighted
 from bayeskit.derive.support import restricted
 from bayeskit.errors import ConvergenceError, DataError, ImproperPosteriorError, ModelError, UndefinedError
 from bayeskit.evaluate.binding import bind
-from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.values import Values
 from bayeskit.model import Model
@@ -26,6 +25,7 @@ _TAIL = 0.005
 _FURTHEST_REACH = 2  # in widths of the posterior
 _CONTOUR_MASSES = (0.99, 0.9, 0.5)
 _GRID_SIDE = 300
+_RUNNING_POINTS = 100
 
 
 def posterior(model: Model, unknown: str | None = None, /, *, ax: Axes | None = None, **values: Any) -> Axes:
@@ -40,9 +40,9 @@ def posterior(model: Model, unknown: str | None = None, /, *, ax: Axes | None = 
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['posterior', 'prior', 'likelihood (scaled)', 'mean 0.5789', 'median 0.5818', 'mode 0.5882']
     """
-    ax, law = axes(ax), marginal(model, unknown, values)
+    ax, law = axes(ax), _marginal(model, unknown, values)
     points = _span([law])
-    with_prior = len(model.unknowns) == 1 and model.declaration.observed
+    with_prior = len(model.joint.priors) == 1 and model.declaration.observed
     if with_prior:
         bound = bind(model.joint, values)
         points = _widened(_widened(points, _likelihood(model.joint), bound), model.joint.prior, bound)
@@ -102,16 +102,29 @@ def sharpening(
     >>> len(sharpening(model, [1, 2, 4], x=[0.9, 1.4, 0.2, 1.1]).lines)
     3
     """
-    indexed = [name_of(symbol) for symbol in model.declaration.symbols if isinstance(symbol, Indexed)]
-    samples = {each: np.asarray(values[each]) for each in indexed if each in values}
-    sizes, count = list(sizes), min((sample.shape[-1] for sample in samples.values()), default=0)
-    if not sizes or not all(1 <= size <= count for size in sizes):
-        raise DataError(
-            f"the sizes are {sizes}, but each must be from 1 to {count}, the number of observations."
-        )
-    firsts = ({name: sample[..., :size] for name, sample in samples.items()} for size in sizes)
-    laws = [marginal(model, unknown, values | first) for first in firsts]
+    sizes = list(sizes)
+    laws = _after_each(model, sizes, unknown, values)
     return densities(zip((f"N = {size}" for size in sizes), laws, strict=True), ax=ax)
+
+
+def running(model: Model, unknown: str | None = None, /, *, ax: Axes | None = None, **values: Any) -> Axes:
+    """The posterior median and 95% interval as observations arrive, over a strip that shows each by colour.
+
+    Examples
+    --------
+    >>> running(Model("p ~ Beta(1, 1); x[i] ~ Bernoulli(p)"), x=[1, 0, 1, 1]).get_xlabel()
+    'observations'
+    """
+    ax, samples = axes(ax), _samples(model, values)
+    data = next(samples[each.name] for each in model.declaration.observed if each.name in samples)
+    sizes = np.unique(np.linspace(1, len(data), _RUNNING_POINTS).round().astype(int))
+    laws = _after_each(model, sizes.tolist(), unknown, values)
+    lower, upper = np.transpose([law.interval() for law in laws])
+    ax.plot(sizes, [law.median() for law in laws], label="median")
+    ax.fill_between(sizes, lower, upper, alpha=0.2, linewidth=0, label="95% interval")
+    strip = {"cmap": "coolwarm", "marker": "|", "transform": ax.get_xaxis_transform()}
+    ax.scatter(np.arange(len(data)) + 1, np.full(len(data), 0.03), c=data, **strip)  # type: ignore[arg-type]
+    return finished(ax, "observations", name(laws[0].measure.variable), from_zero=False)
 
 
 def contours(model: Model, across: str, up: str, /, *, ax: Axes | None = None, **values: Any) -> Axes:
@@ -123,30 +136,49 @@ def contours(model: Model, across: str, up: str, /, *, ax: Axes | None = None, *
     >>> contours(model, "a", "b", y=1).get_ylabel()
     'b'
     """
-    joint = model.joint
-    plain = all(prior.has_density and not prior.atoms and not prior.lattice for prior in joint.priors)
-    if sorted(map(str, joint.unknowns)) != sorted([across, up]) or not plain:
+    law = model.posterior(**values)
+    marginals, unknowns = [law[across], law[up]], getattr(law, "unknowns", ())
+    names = [each.measure.variable.name for each in marginals]
+    if sorted(unknowns) != sorted(names) or any(
+        each.measure.lattice or each.measure.atoms for each in marginals
+    ):
         raise ModelError(f"contours need a model whose only unknowns are the continuous {across} and {up}.")
-    ax, spans = axes(ax), (_span([marginal(model, each, values)], 0.0005) for each in (across, up))
-    grid = np.meshgrid(*(np.linspace(span[0], span[-1], _GRID_SIDE + 2)[1:-1] for span in spans))
-    limits = [(prior.lower < prior.variable) & (prior.variable < prior.upper) for prior in joint.priors]
-    log_joint = Add(joint.log_kernel, *(prior.log_density for prior in joint.priors))
-    inside = Piecewise((log_joint, And(*limits, *joint.support)), (S.NegativeInfinity, True))
-    logs = evaluator(inside, floor=1.0)(bind(joint, values).with_({across: grid[0], up: grid[1]}))
+    ax, spans = axes(ax), (_span([each], 0.002) for each in marginals)
+    grid = np.meshgrid(*(np.linspace(span[0], span[-1], _GRID_SIDE) for span in spans))
+    logs = law.log_pdf(np.stack([grid[names.index(each)] for each in unknowns], axis=-1))
     heights = np.exp(logs - logs.max())
     ordered = np.sort(heights, axis=None)[::-1]
     levels = ordered[np.searchsorted(np.cumsum(ordered) / ordered.sum(), _CONTOUR_MASSES)]
-    names = dict(zip(levels, (f"{mass:.0%}" for mass in _CONTOUR_MASSES), strict=True))
-    ax.contourf(*grid, heights, [*names, 2], colors=[("C0", shade) for shade in (0.12, 0.3, 0.55)])
-    ax.clabel(ax.contour(*grid, heights, list(names), colors="C0", linewidths=0.8), fmt=names, colors="k")
-    return finished(ax, name(across), name(up), from_zero=False)
+    shares = dict(zip(levels, (f"{mass:.0%}" for mass in _CONTOUR_MASSES), strict=True))
+    ax.contourf(*grid, heights, [*shares, 2], colors=[("C0", shade) for shade in (0.12, 0.3, 0.55)])
+    ax.clabel(ax.contour(*grid, heights, list(shares), colors="C0", linewidths=0.8), fmt=shares, colors="k")
+    return finished(ax, name(names[0]), name(names[1]), from_zero=False)
 
 
-def marginal(model: Model, unknown: str | None, values: Mapping[str, Any]) -> Any:
+def _marginal(model: Model, unknown: str | None, values: Mapping[str, Any]) -> Any:
     """The posterior of the named unknown, or of the only one."""
-    if unknown is None and len(model.unknowns) > 1:
-        raise ModelError(f"name the unknown to draw: one of {', '.join(model.unknowns)}.")
-    return model.posterior(**values)[unknown or model.unknowns[0]]
+    law = model.posterior(**values)
+    law = law[unknown] if unknown else law
+    if not isinstance(law, Posterior):
+        raise ModelError(f"name the unknown to draw: one of {', '.join(law.unknowns)}.")
+    return law
+
+
+def _samples(model: Model, values: Mapping[str, Any]) -> dict[str, Any]:
+    indexed = [name_of(symbol) for symbol in model.declaration.symbols if isinstance(symbol, Indexed)]
+    if not any(each.name in indexed and each.name in values for each in model.declaration.observed):
+        raise DataError("this figure needs repeated observations, such as x[i], given as a list.")
+    return {each: np.atleast_1d(values[each]) for each in indexed if each in values}
+
+
+def _after_each(model: Model, sizes: list[int], unknown: str | None, values: dict[str, Any]) -> list[Any]:
+    """The posterior after the first n observations, for each n."""
+    samples = _samples(model, values)
+    count = min(sample.shape[-1] for sample in samples.values())
+    if not sizes or not all(1 <= size <= count for size in sizes):
+        raise DataError(f"the sizes are {sizes}, but there are only {count} observations to take them from.")
+    firsts = ({each: sample[..., :size] for each, sample in samples.items()} for size in sizes)
+    return [_marginal(model, unknown, values | first) for first in firsts]
 
 
 def _span(laws: Iterable[Any], tail: float = _TAIL) -> Any:

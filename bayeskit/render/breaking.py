@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bayeskit.symbolic.printing.boxes import Box, Cases, Glyph, Row
+from bayeskit.symbolic.printing.boxes import SNUG, Box, Glyph, Row
 
 _PENALTIES = {"relation": 0, "comma": 0, "sum": 1, "slash": 2, "product": 3}
 _NEW_LINE, _NESTING, _OVERFULL = 12, 3, 1000
@@ -44,7 +44,7 @@ def lines_of(box: Box, ruler: Ruler) -> list[Box]:
     if ruler.fits(box):
         return [box]
     ruler = ruler.less(ruler.size(_TIMES) + ruler.size(INDENT))
-    pieces = list(_pieces(box, ruler, 0))
+    pieces = [piece for piece in _pieces(box, ruler, 0) if piece.box is not SNUG]
     starts = _best_starts(pieces, ruler)
     lines: list[Box] = []
     for start, end in zip(starts, [*starts[1:], len(pieces)], strict=True):
@@ -60,24 +60,11 @@ def _pieces(box: Box, ruler: Ruler, depth: int) -> Iterator[_Piece]:
     kept_whole = 0.3 if isinstance(box, Row) else 0.9
     if ruler.size(box) <= kept_whole * ruler.width:
         yield _Piece(box, depth)
-    elif isinstance(box, Cases):
-        yield _Piece(box if ruler.less(2).fits(box) else _narrowed(box, ruler.less(4)), depth)
     elif row := box.opened():
         for item in row.items:
             yield from _pieces(item, ruler, depth + 1)
     else:
         yield _Piece(box, depth)
-
-
-def _narrowed(cases: Cases, ruler: Ruler) -> Cases:
-    """Each condition under its value, and both broken as needed."""
-    lines = (
-        line
-        for value, when in cases.rows
-        for box in (value, Row(INDENT, INDENT, when))
-        for line in lines_of(box, ruler)
-    )
-    return Cases([[line] for line in lines])
 
 
 def _best_starts(pieces: list[_Piece], ruler: Ruler) -> list[int]:

@@ -1,7 +1,7 @@
 """Chains of relations as aligned lines that fit the page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ from bayeskit.symbolic.steps import Chain
 
 _EMPTY = Row()
 _COMMA, _STOP = Glyph(",", "", 0.3), Glyph(".", "", 0.3)
-_BLANK = Glyph(r"\underline{\hspace{12em}}\rule[-1.5em]{0pt}{4em}", "_" * 24, 12.0, height=4.0)
+_BLANK = Glyph(r"\underline{\hspace{18em}}\rule[-1.5em]{0pt}{4em}", "_" * 24, 18.0, height=4.0)
+_BEFORE_A_CONDITION = Glyph(r"\qquad ", "   ", 2.0, "relation")
 # A terminal cannot set the hypotheses over and under the sign.
 _SENSES = {"><": "H₁ above and H₀ below", "<>": "H₁ below and H₀ above"}
 
@@ -66,17 +67,21 @@ class Displays:
             Row(relation(sign), self._term(term))
             for sign, term in zip(chain.relations, chain.terms[1:], strict=True)
         ]
-        if self.ruler.terminal and _ends_in_cases(chain):
+        if self._stacks(chain):
             links[-1:] = self._stacked(relation(chain.relations[-1]), chain.terms[-1])
         return links
 
-    def _stacked(self, sign: Box, cases: Piecewise) -> list[Box]:
-        """One case to a line, behind a brace drawn in characters."""
+    def _stacks(self, chain: Chain) -> bool:
+        """Whether closing cases take a line each, in place of one brace that could not be broken."""
+        room = self.ruler.less(0.3 * self.ruler.width + 2)
+        return _ends_in_cases(chain) and (room.terminal or not room.fits(self.display(chain.terms[-1])))
+
+    def _stacked(self, sign: Glyph, cases: Piecewise) -> list[Box]:
         rows = self.display.cases(cases)
-        braces = "⎧" + "⎨" * (len(rows) - 2) + "⎩"
+        braces = ["⎧", *"⎨" * (len(rows) - 2), "⎩"]
         leads = [sign.unicode] + [" " * len(sign.unicode)] * (len(rows) - 1)
         return [
-            Row(Glyph("", f"{lead}{brace} ", 0), value, Glyph("", "   ", 0, "relation"), when)
+            Row(replace(sign, unicode=f"{lead}{brace} "), value, _BEFORE_A_CONDITION, when)
             for lead, brace, (value, when) in zip(leads, braces, rows, strict=False)
         ]
 
@@ -94,7 +99,7 @@ class Displays:
     def _packed(self, links: list[Box], chain: Chain, mark: Box, ruler: Ruler) -> list[Box]:
         """The links of a chain: on one line if they fit, and otherwise a line each, unless very short."""
         ruler = ruler.less(ruler.size(mark))
-        stacked = ruler.terminal and _ends_in_cases(chain)
+        stacked = self._stacks(chain)
         lines: list[Box] = []
         for link in links:
             joins = not stacked and (ruler.fits(*links) or ruler.size(link) < 0.2 * ruler.width)

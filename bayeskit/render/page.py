@@ -31,12 +31,13 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True)
 class Paragraph:
-    """One step, laid out. ``answer`` marks what a key fills in."""
+    """One step, laid out. ``answer`` marks what a key fills in, and an ``aside`` is set smaller."""
 
     sentence: Prose
     displays: list[list[Line]]
     remarks: Prose
     answer: bool = False
+    aside: bool = False
     heading: str = ""
 
 
@@ -69,6 +70,7 @@ class _Page:
             self.displays(step.lines, hidden),
             [part for remark in remarks if remark for part in (" ", *remark)][1:],
             answer=blanked and self.style.key,
+            aside=step.key == "verdict",
         )
 
     def _sentence(self, step: Step, hidden: bool) -> Prose:

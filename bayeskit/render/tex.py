@@ -9,7 +9,8 @@ from bayeskit.symbolic.printing.names import SPECIAL, printable
 
 # In ems. The fragment's is that of the narrowest standard class, the 11pt article.
 WIDTHS = {"fragment": 32.5, "article": 42.0, "beamer": 38.0}
-_SLIDE_HEIGHT = 21.0
+_SLIDE_HEIGHT = 22.5
+_LINES_KEPT_ON_A_PAGE = 4
 
 _PACKAGES = r"""\usepackage[T1]{fontenc}
 \usepackage{lmodern,amsmath,amssymb,graphicx,xcolor}
@@ -53,7 +54,8 @@ def _frames(title: str, paragraphs: Iterable[Paragraph], width: float) -> Iterat
     frames: list[tuple[str, list[Paragraph]]] = []
     for paragraph in paragraphs:
         title = paragraph.heading or title
-        if not frames or paragraph.heading or _height([*frames[-1][1], paragraph], width) > _SLIDE_HEIGHT:
+        full = frames and _height([*frames[-1][1], paragraph], width) > _SLIDE_HEIGHT
+        if not frames or paragraph.heading or (full and not paragraph.aside):
             frames.append((title, []))
         frames[-1][1].append(paragraph)
     for heading, held in frames:
@@ -73,6 +75,8 @@ def _height(paragraphs: Iterable[Paragraph], width: float) -> float:
 
 
 def _paragraph(paragraph: Paragraph, width: float) -> str:
+    if paragraph.aside and not paragraph.displays:
+        return rf"\textit{{\small {_prose(paragraph.sentence)}}}"
     displays = [_display(display, width, paragraph.answer) for display in paragraph.displays]
     return "\n".join(filter(None, [_prose(paragraph.sentence), *displays, _prose(paragraph.remarks)]))
 
@@ -82,12 +86,12 @@ def _display(lines: list[Line], width: float, answer: bool) -> str:
     rows = [(line.left.tex, coloured(_within(line, room), answer)) for line in lines]
     if len(rows) == 1:
         return f"\\[\n  {''.join(rows[0]).strip()}\n\\]"
-    return "\\begin{align*}\n" + aligned(rows) + "\n\\end{align*}"
+    return "\\begin{align*}\n" + aligned(rows, "*" * (len(rows) <= _LINES_KEPT_ON_A_PAGE)) + "\n\\end{align*}"
 
 
-def aligned(rows: Iterable[tuple[str, str]]) -> str:
-    """The inside of an alignment."""
-    return " \\\\\n".join(f"  {left} &{right.strip()}" for left, right in rows)
+def aligned(rows: Iterable[tuple[str, str]], star: str = "") -> str:
+    """The inside of an alignment. With a star, no page ends between its lines."""
+    return f" \\\\{star}\n".join(f"  {left} &{right.strip()}" for left, right in rows)
 
 
 def coloured(tex: str, answer: bool) -> str:

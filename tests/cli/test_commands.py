@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from scipy import stats
 from tex import needs_tex
 
+import bayeskit as bk
 from bayeskit.cli import main
 
 POLL = "p ~ Beta(a, b); y ~ Binomial(N, p)"
@@ -57,6 +58,12 @@ def test_derive_goes_on_where_the_mean_does_not_exist():
     assert "median(x)" in result.output
 
 
+def test_a_formula_that_fails_its_check_is_reported_even_on_a_handout(monkeypatch):
+    monkeypatch.setattr(bk.Formula, "verify", lambda self: bk.Verdict("failed", "planted"))
+    result = run("derive", POLL, "--show", "mean", "--blanks")
+    assert (result.exit_code, "planted" in result.stderr) == (3, True)
+
+
 def test_estimate_agrees_with_scipy():
     (row,) = records(
         "estimate", POLL, "a=3", "b=2", "N=500", "y=287", "--level", "0.9", "--probability", "p > 1/2"
@@ -69,6 +76,19 @@ def test_estimate_agrees_with_scipy():
 def test_an_undefined_mean_leaves_the_rest_of_its_row():
     rows = records("estimate", "x ~ StudentT(k, 2, 1)", "k=1,3")
     assert [(row["mean"], row["median"]) for row in rows] == [(None, 2), (2, 2)]
+
+
+def test_each_component_of_a_vector_gets_its_figures():
+    (row,) = records("estimate", "p ~ Dirichlet([1, 1]); c ~ Multinomial(n, p)", "c=2,6", "n=8")
+    assert (row["p_1_mean"], row["p_2_mode"]) == pytest.approx((0.3, 0.75))
+
+
+def test_a_sampled_result_says_so():
+    priors = "; ".join(f"{name} ~ Normal(0, 1)" for name in "abcg")
+    model = f"{priors}; y[i] ~ Bernoulli(logistic(a + b*u[i] + c*v[i] + g*u[i]*v[i]))"
+    (row,) = records("estimate", model, "y=1,0,1", "u=1,2,0", "v=0,1,1", "--unknown", "a")
+    assert row["route"].startswith("sampled")
+    assert 0 < row["a_mean_error"] < 0.01
 
 
 def test_rows_are_problems_and_other_columns_pass_through():
@@ -102,6 +122,7 @@ def test_text_that_a_spreadsheet_would_run_stays_text_in_csv():
     ("arguments", "data", "message"),
     [
         (["estimate", POLL, "a=1", "b=1"], "N,y\n3,1\n\n3,2\n3,10\n", "row 5: y = 10"),
+        (["estimate", POLL, "a=1"], "N,y\n3,1\n3,2\n", "Error: no value was given for b"),
         (["estimate", COUNTS], "y\n1\n2\n-3\n", "row 4: y = -3"),
         (["estimate", POLL, "a=1", "b=1", "N=3"], "N,y\n3,1\n", "N is given twice"),
         (

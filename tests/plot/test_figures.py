@@ -70,6 +70,13 @@ def test_sharpening_uses_the_first_observations(ax):
         assert heights == pytest.approx(law.pdf(points))
 
 
+def test_the_running_estimate_of_a_normal_mean_is_the_running_mean(ax):
+    sizes, medians = curve(
+        plot.running(bk.Model("m ~ Flat(); x[i] ~ Normal(m, 1)"), ax=ax, x=[2, 0, 7]), "median"
+    )
+    assert (list(sizes), list(medians)) == ([1, 2, 3], pytest.approx([2, 1, 3]))
+
+
 def test_contours_of_a_round_normal_law_have_the_chi_square_radii(ax):
     plot.contours(
         bk.Model("a ~ Flat(); b ~ Flat(); x ~ Normal(a, 1); y ~ Normal(b, 1)"), "a", "b", ax=ax, x=0, y=0

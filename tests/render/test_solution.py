@@ -50,7 +50,7 @@ def long_solution():
 def test_the_fragment_reads_as_prose_with_punctuated_displays():
     assert (
         solution(KERNEL, VERDICT).latex()
-        == "Keep $p$:\n\\[\n  f(p \\mid y) \\propto p^{77}.\n\\]\n\nIt is proved.\n"
+        == "Keep $p$:\n\\[\n  f(p \\mid y) \\propto p^{77}.\n\\]\n\n\\textit{\\small It is proved.}\n"
     )
 
 
@@ -133,6 +133,7 @@ def test_a_label_stays_text_in_markdown():
 @needs_tex
 def test_long_formulas_keep_within_the_margins():
     assert overfull(long_solution().latex("article")) == []
+    assert r"\resizebox" not in long_solution().latex()
     assert overfull(in_article(solution(*long_solution().steps[:-1]).latex())) == []
 
 

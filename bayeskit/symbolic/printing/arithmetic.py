@@ -84,12 +84,13 @@ class Arithmetic(Printer):
         return joined(Glyph("", "", 0.0, "comma"), (Glyph(g, g, 0.5 * len(g)) for g in groups))
 
     def _print_Add(self, expr: Add) -> Box:
-        terms = sorted(
-            expr.args, key=lambda t: (is_subtracted(t), t.is_Number, self._print(t).unicode.lower())
-        )
+        terms = sorted(expr.args, key=self._term_order)
         if len(terms) == 2 and terms[1] is S.One and not terms[0].is_Symbol:
             terms.reverse()
         return self.sum_of(terms)
+
+    def _term_order(self, term: Expr) -> tuple[bool, bool, str]:
+        return is_subtracted(term), term.is_number, self._print(term).unicode.lower().lstrip("-0123456789. ")
 
     def sum_of(self, terms: Sequence[Expr]) -> Box:
         items: list[Box] = [self._print(terms[0])]
@@ -163,7 +164,11 @@ class Arithmetic(Printer):
         box = self._print(expr)
         loose = roles(box) & {"sum", "relation"} or (self.slashes and "slash" in roles(box))
         signed = not first and box.unicode.startswith("-")
-        reaches_right = not last and (isinstance(expr, ExprWithLimits) or expr.is_Piecewise)
+        reaches_right = not last and (
+            expr.is_Piecewise
+            or (isinstance(box, Row) and boxes.APPLIED in box.items)
+            or isinstance(expr, ExprWithLimits)
+        )
         return Fence(box) if loose or signed or reaches_right else box
 
     def _print_Pow(self, expr: Pow) -> Box:
@@ -198,7 +203,7 @@ class Arithmetic(Printer):
 
     def applied(self, head: Box, arguments: Box) -> Box:
         fence = Fence(arguments)
-        return Row(head, Glyph(r"\!", "", 0.0), fence) if fence.tall else Row(head, fence)
+        return Row(head, boxes.SNUG, fence) if fence.tall else Row(head, fence)
 
 
 def _was_a_decimal(number: Rational) -> bool:

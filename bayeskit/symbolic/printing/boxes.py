@@ -50,6 +50,7 @@ COMMA = Glyph(", ", ", ", 0.45, "comma")
 BESIDE = Glyph(" ", " ", 0.0, "product")
 THIN = Glyph(r"\, ", " ", 0.17, "product")
 APPLIED = Glyph(" ", " ", 0.17, "applied")
+SNUG = Glyph(r"\!", "", 0.0)  # closes the gap that TeX leaves before \left
 DOT = Glyph(r" \cdot ", "·", 0.73, "product")
 SLASH = Glyph("/", "/", 0.5, "slash")
 
@@ -214,8 +215,15 @@ class Cases(Box):
             for row in rows
         ]
         self.tex = _environment("cases", shown)
-        self.unicode = "{" + "; ".join(" ".join(cell.unicode for cell in row) for row in rows) + "}"
+        self.unicode = self.on_one_line().unicode
         self.width, self.height = _grid_size(rows, 1.3)
+
+    def on_one_line(self) -> Fence:
+        cases = (joined(Glyph(r"\ ", " ", 0.35, "relation"), row) for row in self.rows)
+        return Fence(joined(Glyph(r";\ ", "; ", 0.8, "comma"), cases), "{}")
+
+    def opened(self) -> Row:
+        return self.on_one_line().opened()
 
 
 def _environment(name: str, rows: list[list[Box]]) -> str:

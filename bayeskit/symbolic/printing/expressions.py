@@ -1,5 +1,6 @@
 """Symbols, functions, conditions and matrices as boxes."""
 
+import re
 from collections.abc import Iterable
 
 import sympy
@@ -8,7 +9,7 @@ from sympy.core.relational import Relational
 
 from bayeskit.symbolic.printing import boxes
 from bayeskit.symbolic.printing.arithmetic import Arithmetic, operator
-from bayeskit.symbolic.printing.boxes import Box, Cases, Fence, Glyph, Matrix, Row, Scripts, joined
+from bayeskit.symbolic.printing.boxes import Box, Cases, Fence, Fraction, Glyph, Matrix, Row, Scripts, joined
 from bayeskit.symbolic.printing.names import Notation, bold, symbol, words
 
 _RELATIONS = {
@@ -117,7 +118,10 @@ class Expressions(Arithmetic):
         return self.notation.spelt(expr.name)
 
     def _print_Str(self, expr: Basic) -> Box:
-        return words(expr.name)
+        signed = re.fullmatch(r"[-+][0-9.]+", expr.name)
+        return (
+            Glyph(f"{{{expr.name}}}", expr.name, 0.3 + 0.5 * len(expr.name)) if signed else words(expr.name)
+        )
 
     def _print_IndexedBase(self, expr: sympy.IndexedBase) -> Box:
         return self._print(expr.label)
@@ -141,7 +145,9 @@ class Expressions(Arithmetic):
 
     def _print_log(self, expr: Expr) -> Box:
         head, argument = self.notation.spelt("log", operator("log")), expr.args[0]
-        if argument.is_Symbol or argument.is_Integer or isinstance(argument, sympy.Indexed):
+        bare = argument.is_Symbol or argument.is_Integer or isinstance(argument, sympy.Indexed)
+        named = getattr(argument, "notation", "") in ("density", "probability")
+        if bare or named or isinstance(self._print(argument), Fraction):
             return Row(head, boxes.APPLIED, self._print(argument))
         return self.call(head, argument)
 
@@ -259,10 +265,8 @@ class Expressions(Arithmetic):
         ]
 
     def _print_Piecewise(self, expr: sympy.Piecewise) -> Box:
-        if not self.slashes:
-            return Cases(self.cases(expr))
-        cases = (joined(Glyph(r"\ ", " ", 0.35, "relation"), row) for row in self.cases(expr))
-        return Fence(joined(Glyph(r";\ ", "; ", 0.8, "comma"), cases), "{}")
+        cases = Cases(self.cases(expr))
+        return cases.on_one_line() if self.slashes else cases
 
     def _print_Interval(self, expr: sympy.Interval) -> Box:
         brackets = "[("[bool(expr.left_open)] + "])"[bool(expr.right_open)]
