@@ -32,7 +32,7 @@ from bayeskit.verify.numeric import Reference, agreement, shown
 from bayeskit.verify.points import draw_points
 from bayeskit.verify.verdict import Verdict
 
-_POINTS = {"closed": 16, "implicit": 6, "integral": 3}
+_POINTS = {"closed": 24, "implicit": 6, "integral": 3}
 _ANSWER_POINTS = 60
 
 

@@ -4,15 +4,16 @@ Each timing runs in a fresh process, after the imports, so that no cache helps e
 """
 
 import multiprocessing
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import sympy
 from sympy import exp, oo
+from timing import HEADER, Row
 
 import bayeskit as bk
 import bayeskit.derived
+import bayeskit.model
 
 LIMIT = 20  # seconds for sympy.integrate
 REPEATS = 3
@@ -53,17 +54,17 @@ POINT = {"a": 2.5, "b": 1.5, "sigma": 2, "tau": 3, "m": 1, "N": 4, "x_mean": 2.2
 
 
 def ours(name: str) -> tuple[float, sympy.Expr]:
-    start = time.perf_counter()
+    start = time.process_time()
     derived = bk.Model(PAIRS[name][0]).derive()
     _, mean = derived.distribution, derived.mean()
-    return time.perf_counter() - start, mean.expr
+    return time.process_time() - start, mean.expr
 
 
 def theirs(name: str) -> tuple[float, sympy.Expr]:
     _, kernel, limits = PAIRS[name]
-    start = time.perf_counter()
+    start = time.process_time()
     mean = sympy.integrate(limits[0] * kernel, limits) / sympy.integrate(kernel, limits)
-    return time.perf_counter() - start, mean
+    return time.process_time() - start, mean
 
 
 def timed(job: Callable[[str], tuple[float, sympy.Expr]], name: str) -> tuple[float, complex | None]:
@@ -80,26 +81,15 @@ def timed(job: Callable[[str], tuple[float, sympy.Expr]], name: str) -> tuple[fl
     return min(seconds for seconds, _ in runs), complex(value)
 
 
-def row(name: str, our_time: float, their_time: float) -> str:
-    return f"{name:24}{our_time * 1e3:9.0f} ms{their_time * 1e3:9.0f} ms{their_time / our_time:7.1f}x"
-
-
-def main() -> int:
-    print(f"{'posterior and mean':24}{'bayeskit':>12}{'integrate':>12}{'ratio':>8}")
-    totals, agree = [0.0, 0.0], True
+def rows() -> Iterator[Row]:
+    """A row for each pair. Where SymPy has no answer in time, the limit stands for its time."""
     for name in PAIRS:
         (our_time, our_mean), (their_time, their_mean) = timed(ours, name), timed(theirs, name)
-        if their_mean is None:
-            print(f"{name:24}{our_time * 1e3:9.0f} ms   no answer in {LIMIT} s")
-            continue
-        same = abs(our_mean - their_mean) <= 1e-9 * abs(their_mean)
-        agree &= same
-        totals = [totals[0] + our_time, totals[1] + their_time]
-        note = "" if same else "  THE MEANS DIFFER"
-        print(row(name, our_time, their_time) + note)
-    print(row("all that both finished", *totals))
-    return int(not agree)
+        if their_mean is not None and not abs(our_mean - their_mean) <= 1e-9 * abs(their_mean):
+            raise AssertionError(f"{name}: bayeskit's mean is {our_mean} but SymPy's is {their_mean}")
+        peer = "sympy.integrate" + " (stopped)" * (their_mean is None)
+        yield Row(f"Posterior and mean, {name}", peer, our_time, their_time, 10)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    print(HEADER, *rows(), sep="\n")

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sympy
 from scipy import integrate, optimize, special, stats
 
 import bayeskit as bk
@@ -165,6 +166,18 @@ def test_the_likeliest_log_odds_is_the_logit_of_the_proportion():
 
 def test_a_kink_at_every_observation_is_not_taken_for_one_kink():
     assert derive("t ~ Normal(0, 1); x[i] ~ Laplace(t, 1)").mode()(x=[1, 4, 5, 6]) == pytest.approx(2)
+
+
+def test_the_cases_of_one_observation_stay_inside_the_sum():
+    mean = derive("t ~ Uniform(0, 1); x[i] ~ Triangular(0, peak=t, hi=1)").mean()
+    assert not mean.expr.has(sympy.Indexed)
+    assert mean(x=[0.25, 0.75]) == pytest.approx(0.5)
+
+
+def test_a_divergent_integral_is_infinite_and_not_refuted():
+    mean = derive("t ~ Lomax(shape=1/4, scale=1); y ~ Nakagami(1/2, t)").mean()
+    assert mean(y=1) == np.inf
+    assert mean.verify().status != "failed"
 
 
 def test_a_risk_averages_over_the_data_even_if_they_were_fixed():

@@ -1,5 +1,6 @@
 """The last resorts: SymPy's own integrator under a time limit, and the integral itself."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 from sympy import (
@@ -10,6 +11,7 @@ from sympy import (
     Function,
     Indexed,
     Integral,
+    Piecewise,
     S,
     Sum,
     erf,
@@ -27,6 +29,7 @@ from sympy import (
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import FUNCTIONS, Phi, Q, from_sympy, gamma, gamma_p, gamma_q, to_sympy
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.steps import applied
 from bayeskit.symbolic.tidy import exponential, size, tidy
 from bayeskit.symbolic.worker import attempt
 
@@ -44,6 +47,13 @@ def open_parts(expr: Basic) -> list[Integral | Sum]:
 def written_integral(function: Expr, measure: Measure) -> Expr:
     """The integral of a function against a measure, left as an integral or a sum."""
     x = measure.variable
+    # SymPy would lift the cases out of such a sum, as if one observation decided for all.
+    cases = [
+        total for total in measure.log_density.atoms(Sum) if any(p.has(x) for p in total.atoms(Piecewise))
+    ]
+    measure = replace(
+        measure, log_density=measure.log_density.xreplace(dict.fromkeys(cases, applied("ell", x)))
+    )
     atoms = Add(*(function.xreplace({x: at}) * exponential(mass) for at, mass in measure.atoms))
     if not measure.has_density:
         return atoms

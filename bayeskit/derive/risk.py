@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sympy import Expr, S
+from sympy import Expr, Piecewise, S
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation, integral
@@ -72,7 +72,10 @@ def _unknown_first(function: Expr, joint: Joint, prior: Summaries) -> Result:
             outer = integral(inner.expr, everywhere, prior.facts.conditions)
             found = outer or Found(written_integral(inner.expr, everywhere))
             return Result(tidy(found.expr / prior.total), found.conditions)
-    return Result(written_integral(written_integral(function, data), prior.measure) / prior.total)
+    inner_integral = written_integral(function, data)
+    if inner_integral.has(Piecewise):  # SymPy would lift its cases out of the inner integral.
+        return Result(steps.expectation(function))
+    return Result(written_integral(inner_integral, prior.measure) / prior.total)
 
 
 def _everywhere(condition: Expr, prior: Summaries) -> bool:

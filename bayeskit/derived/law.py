@@ -22,7 +22,7 @@ from bayeskit.evaluate.values import Values
 from bayeskit.families import LogDensity, Mass
 from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula, verdict_step
-from bayeskit.losses import BaseLoss, require_loss
+from bayeskit.losses import BaseLoss, ZeroOne, require_loss
 from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.options import Options, current
 from bayeskit.render import Worked
@@ -206,6 +206,8 @@ class DerivedLaw(Worked):
             return references.of_mean(value, arguments[0], self.variable, posterior, values)
         if question == "var":
             return value
+        if question == "mode" or arguments == (ZeroOne(),):
+            return references.of_mode(value, posterior)
         return references.of_place(value, posterior, sharp=question in ("expect", "quantile"))
 
     def _audit(self, posterior: Any, values: Values) -> None:

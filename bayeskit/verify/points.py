@@ -13,6 +13,7 @@ from bayeskit.notation.declaration import Range, name_of
 from bayeskit.symbolic.solving import isolate
 
 _TRIES = 40
+_SHARE_OF_ZEROS = 0.2  # No events at all is where many formulas change.
 _MOST_OBSERVATIONS = 40
 
 
@@ -119,6 +120,8 @@ class _Draw:
     def _fresh(self, symbol: Expr) -> Expr:
         if any(size.has(symbol) for size in self.sizes.values()):
             return S(self.random.randint(1, _MOST_OBSERVATIONS if self.extreme else 6))
+        if symbol.is_integer and self.random.random() < _SHARE_OF_ZEROS:
+            return S.Zero
         magnitude = self._magnitude()
         if isinstance(symbol, Indexed):
             magnitude = self.magnitudes.setdefault(name_of(symbol), magnitude)

@@ -215,7 +215,6 @@ OPEN = {
     "bias of the median": (COUNTS, lambda d: d.bias(d.median()), {"N": 5, "rate": 2.5}, -0.305283681280854),
     "risk of the clipped mean": (LEVEL, lambda d: d.risk(SQUARED, d.mode()), NOISY, 0.183511325844184),
     "risk of the posterior mean": (LEVEL, lambda d: d.risk(SQUARED), NOISY, 0.137802465113884),
-    "risk of the poll's mode": (POLL, lambda d: d.risk(SQUARED, d.mode()), SURVEY, 0.000396823828401361),
 }
 
 
@@ -242,6 +241,13 @@ def test_a_result_with_no_closed_form_evaluates_and_is_verified(name):
     formula = ask(bk.Model(source).derive())
     assert formula(**values) == pytest.approx(expected, rel=1e-8)
     assert formula.verify(), formula.verify()
+
+
+def test_the_risk_of_the_poll_s_mode():
+    derived = bk.Model(POLL).derive(a=3, b=2)
+    risk = derived.risk(SQUARED, derived.mode())
+    assert risk(N=500) == pytest.approx(0.000396823828401361, rel=1e-11)
+    assert risk.verify()
 
 
 def test_ten_heads_in_a_row():
