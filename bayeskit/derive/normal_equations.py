@@ -85,7 +85,7 @@ def solve(model: LinearModel, declaration: Declaration) -> Solution | None:
         for block in data
         for x in leaves(block.mean, block.spread)
     )
-    if others or varies or not all(block.variable.symbol.is_Matrix for block in data):
+    if others or varies or not data or not all(block.variable.symbol.is_Matrix for block in data):
         return None
     if model.noise and any(block.variable.range for block in data):
         return None

@@ -86,7 +86,7 @@ def _own_axes(joint: Joint) -> dict[str, tuple[Expr, ...]]:
     """The lengths of the axes that belong to each name, and not to the batch."""
     declaration, axes = joint.declaration, {}
     sizes = {over.position: over.size for over in declaration.ranges}
-    for x in (*declaration.symbols, *declaration.arrays):
+    for x in (*declaration.symbols, *declaration.arrays, *(v.symbol for v in declaration.unknowns)):
         if isinstance(x, Indexed):
             axes[name_of(x)] = (sizes[x.indices[0]],)
         elif x.is_Matrix:
@@ -107,72 +107,81 @@ class _Plan:
         extra: tuple[str, ...],
         conditions: tuple[Condition | Basic, ...],
     ) -> None:
-        self.names = [canonical_name(keyword) for keyword in keywords]
-        self.extra = frozenset(extra)
-        self.axes = {name: axes for joint in joints for name, axes in _own_axes(joint).items()}
-        symbols = {
-            name_of(x): x for joint in joints for x in (*joint.declaration.symbols, *joint.declaration.arrays)
-        }
-        observed = {variable.name for joint in joints for variable in joint.declaration.observed}
-        self.samples = {name: name in observed for name, x in symbols.items() if isinstance(x, Indexed)}
-        self.vectors = {
-            name: x for name, x in symbols.items() if isinstance(x, ImmutableMatrix) and name in self.names
-        }
-        statistics = stand_ins.catalogue(joints)
+        self.names, self.extra = [canonical_name(keyword) for keyword in keywords], frozenset(extra)
+        declarations, statistics = [joint.declaration for joint in joints], stand_ins.catalogue(joints)
+        symbols = {name_of(x): x for each in declarations for x in (*each.symbols, *each.arrays)}
         settled = {name: value for joint in joints for name, value in joint.settled if not value.is_Matrix}
         self._refuse_strangers([*symbols, *(s.name for s in statistics), *settled, *extra], joints)
-        self.plain = self.axes.keys().isdisjoint(self.names)
 
+        self.axes = {name: axes for joint in joints for name, axes in _own_axes(joint).items()}
+        self.plain = self.axes.keys().isdisjoint(self.names)
+        observed = {variable.name for each in declarations for variable in each.observed}
+        self.samples = {name: name in observed for name, x in symbols.items() if isinstance(x, Indexed)}
+        named = {name: x for each in declarations for name, x in each.names.items()}
+        self.vectors = {name: x for name in self.names if isinstance(x := named.get(name), ImmutableMatrix)}
+
+        available = self._find_recipes(statistics, settled)
+        listed = (*(statistic.name for joint in joints for statistic in joint.statistics), *settled)
+        self.listed = tuple(name for name in listed if name in available)
+        formulas = [each for joint in joints for each in _default_needs(joint)] if needs is None else needs
+        wanted = set(map(name_of, leaves(*formulas)))
+        unknowns = {name_of(x) for each in declarations for v in each.unknowns for x in leaves(v.symbol)}
+        optional = (unknowns - self.extra).union(*map(_sizes, joints)) - symbols.keys()
+        _refuse_gaps(wanted - available - optional, statistics, symbols, available)
+
+        further = [part for each in conditions for part in _conditions(each)]
+        wanted |= set(map(name_of, leaves(*(each.relation for each in further))))
+        stated = [each for joint in joints for each in joint.conditions] + further
+        self._find_checks(stated, [s for s in statistics if not s.symbol.is_Matrix], wanted, available)
+
+    def _find_recipes(self, statistics: Sequence[Statistic], settled: Mapping[str, Expr]) -> set[str]:
+        """Settle how each name that was not passed follows from those that were, and give all the names."""
         given = {*self.names, *(name_of(part) for vector in self.vectors.values() for part in vector)}
         given |= {size.name for name in self.names for size in self.axes.get(name, ()) if size.is_Symbol}
         ways = [
             *((name, Recipe.of(value)) for name, value in settled.items()),
             *stand_ins.recipes(statistics),
         ]
-        self.sums = {
-            name_of(s.term): s.name
-            for s in statistics
-            if s.reduction == "sum" and isinstance(s.term, Indexed)
+        totals = [s for s in statistics if s.reduction == "sum" and isinstance(s.term, Indexed)]
+        totals = [s for s in totals if name_of(s.term) in given and s.name not in given]
+        #: The plain sums of the samples, from which their means then follow.
+        self.sums = {name_of(s.term): s.name for s in totals}
+        self.recipes = _reachable(given | {s.name for s in totals}, ways) | {
+            s.name: Recipe.of(s) for s in totals
         }
-        self.sums = {name: total for name, total in self.sums.items() if name in given and total not in given}
-        self.recipes = _reachable(given | set(self.sums.values()), ways)
-        self.recipes |= {s.name: Recipe.of(s) for s in statistics if s.name in self.sums.values()}
+        #: Names that were passed although the others determine them.
         self.twice = {
             n: found for n in self.names if n in dict(ways) and n in (found := _reachable(given - {n}, ways))
         }
-        available = given | self.recipes.keys()
-        self.listed = tuple(
-            n for n in (*(s.name for j in joints for s in j.statistics), *settled) if n in available
-        )
-        unknowns = {
-            name_of(x) for joint in joints for v in joint.declaration.unknowns for x in leaves(v.symbol)
-        } - (self.extra if needs is not None else set())
-        wanted = leaves(
-            *(needs if needs is not None else [e for joint in joints for e in _default_needs(joint)])
-        )
-        sizes = {name for joint in joints for name in _sizes(joint)} - symbols.keys()
-        missing = {name_of(x) for x in wanted} - available - (unknowns - symbols.keys()) - sizes
-        _refuse_gaps(missing, statistics, symbols, available)
-        needed = (s for s in statistics if s.name in set(map(name_of, wanted)) - given)
-        self.fragile = [
-            s for s in needed if not s.term.is_Matrix and not s.term.is_polynomial(*leaves(s.term))
-        ]
+        return given | self.recipes.keys()
 
-        stated = [each for joint in joints for each in joint.conditions] + [
-            c for each in conditions for c in _conditions(each)
+    def _find_checks(
+        self, stated: list[Condition], statistics: list[Statistic], wanted: set[str], available: set[str]
+    ) -> None:
+        """Keep the conditions that the values determine. A sum that nothing divides by may be zero."""
+        for statistic in reversed(statistics):
+            wanted |= set(map(name_of, leaves(statistic.term))) if statistic.name in wanted else set()
+        computed = [s for s in statistics if s.name not in self.names]
+        self.fragile = [
+            s for s in computed if s.name in wanted & available and not s.term.is_polynomial(*leaves(s.term))
         ]
-        scalars = [statistic for statistic in statistics if not statistic.symbol.is_Matrix]
-        if passed := {s.name for s in scalars} & given:
-            stated += [*statistic_conditions(stated, scalars), *stand_ins.order_conditions(scalars)]
-        stated = [each for each in stated if passed or not each.automatic]
-        usable = {
-            c.relation: c
-            for c in stated[::-1]
-            if c.relation.free_symbols
-            and not c.relation.has(MatrixSymbol)
-            and {name_of(x) for x in leaves(c.relation)} <= available
-        }
-        self.checks = [Check(each) for each in list(usable.values())[::-1]]
+        if len(computed) < len(statistics):
+            stated = [
+                *stated,
+                *statistic_conditions(stated, statistics),
+                *stand_ins.order_conditions(statistics),
+            ]
+        else:
+            available = available - {
+                s.name for s in computed if s.reduction == "sum" and s.name not in wanted
+            }
+            stated = [each for each in stated if not each.automatic]
+        checks: dict[Basic, Check] = {}
+        for condition in stated:
+            names = set(map(name_of, leaves(condition.relation)))
+            if names and names <= available and not condition.relation.has(MatrixSymbol):
+                checks.setdefault(condition.relation, Check(condition))
+        self.checks = list(checks.values())
 
     def _refuse_strangers(self, allowed: list[str], joints: Sequence[Joint]) -> None:
         for name in self.names:

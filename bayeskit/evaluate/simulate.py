@@ -5,14 +5,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Indexed, Symbol
+from sympy import Basic, ImmutableMatrix, Indexed, Symbol
 
 from bayeskit.derive.joint import Joint
-from bayeskit.errors import DataError, ImproperPosteriorError, ModelError
+from bayeskit.errors import DataError, ImproperPosteriorError
 from bayeskit.evaluate.arithmetic import aligned, elementwise
 from bayeskit.evaluate.binding import bind
+from bayeskit.evaluate.listing import written_out
 from bayeskit.evaluate.matrices import matrix_value
-from bayeskit.families import Flat
+from bayeskit.families import Categorical, Flat, MultivariateNormal
 from bayeskit.notation.assumptions import is_jeffreys
 from bayeskit.notation.declaration import Variable, leaves, name_of
 
@@ -32,17 +33,32 @@ def simulate(joint: Joint, size: int, rng: Any, keywords: Mapping[str, Any]) -> 
     for variable in declaration.observed:
         if variable.name in values and not any(variable.symbol in v.inputs for v in declaration.variables):
             raise DataError(f"{variable.name} is what simulate draws, so it takes no value.")
-    drawn: dict[str, Any] = {}
     waiting = [variable for variable in declaration.variables if variable.name not in values]
+    if declaration.has_arrays and any(map(_needs_components, waiting)):
+        joint, keywords = written_out(declaration, values)
+        return simulate(joint, size, rng, keywords)
+    drawn: dict[str, Any] = {}
     while waiting:
         variable = next(v for v in waiting if all(name_of(x) in values for x in v.inputs))
         waiting.remove(variable)
-        drawn[variable.name] = _draw(variable, (size, *values.shape), values, rng, dict(declaration.rows))
-        values = values.with_(drawn)
-    for array in declaration.arrays:
-        if name_of(array[0]) in drawn:
+        draws = _draw(variable, (size, *values.shape), values, rng, dict(declaration.rows))
+        listed = variable.symbol if isinstance(variable.symbol, ImmutableMatrix) else ()
+        drawn[variable.name] = draws
+        values = values.with_(
+            {variable.name: draws} | {name_of(x): draws[..., k] for k, x in enumerate(listed)}
+        )
+    for array in (x for x in declaration.names.values() if isinstance(x, ImmutableMatrix)):
+        if all(isinstance(x, Symbol | Indexed) and name_of(x) in drawn for x in array):
             drawn[name_of(array)] = np.stack([drawn.pop(name_of(x)) for x in array], axis=-1)
     return drawn
+
+
+def _needs_components(variable: Variable) -> bool:
+    """Only a normal vector can be drawn as a whole."""
+    law = variable.law
+    return isinstance(law, Categorical) or (
+        variable.symbol.is_Matrix and not isinstance(law, MultivariateNormal)
+    )
 
 
 def _draw(
@@ -69,8 +85,6 @@ def _draw(
         arrays = aligned(list(leaves(expr)), values, repeated)
         return elementwise(expr)({name: array * 1.0 for name, array in arrays.items()})
 
-    if variable.symbol.is_Matrix and not hasattr(law, "dimension"):
-        raise ModelError(f"simulate cannot draw the vector {variable.name} from {law}. Pass a value for it.")
     draws = law.draw(rng, shape, numbers)
     return _by_quadrature(variable, shape, values, rng) if draws is None else np.asarray(draws)
 

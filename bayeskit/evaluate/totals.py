@@ -10,7 +10,7 @@ from sympy import Basic, Indexed, Symbol
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, ImproperPosteriorError
 from bayeskit.evaluate.arithmetic import elementwise
-from bayeskit.families import Mixture, Truncated
+from bayeskit.families import Flat, Mixture, Truncated
 from bayeskit.families.law import Scalar
 from bayeskit.notation.declaration import Variable, leaves, name_of
 from bayeskit.options import options
@@ -56,23 +56,30 @@ def _parts(law: Any) -> Iterator[Scalar]:
         yield from _parts(part) if isinstance(part, Mixture) else [part]
 
 
+def _is_conditional(variable: Variable, joint: Joint) -> bool:
+    """Whether it is a prior that depends on another unknown. Its total need not be one, but must not vary."""
+    return variable in joint.declaration.unknowns and not variable.inputs.isdisjoint(joint.unknowns)
+
+
 def _unproved(joint: Joint) -> Iterator[tuple[Variable, Measure]]:
-    for variable in (
-        v for v in joint.declaration.variables if not v.law.normalised and not v.symbol.is_Matrix
-    ):
+    for variable in joint.declaration.variables:
+        if (
+            variable.law.normalised
+            or variable.symbol.is_Matrix
+            or (isinstance(variable.law, Flat) and variable in joint.declaration.unknowns)
+        ):
+            continue
         from bayeskit.derive.recognise import normalise
         from bayeskit.symbolic.tidy import tidy
 
-        scalars = {
-            x: Symbol(name_of(x), **x.base.label.assumptions0)
-            for x in leaves(variable.symbol, *variable.inputs)
-            if isinstance(x, Indexed)
-        }
-        is_data = variable in joint.declaration.observed and not isinstance(variable.law, Mixture)
-        for law in (
-            law for law in ([variable.law] * is_data + list(_parts(variable.law))) if not law.normalised
-        ):
-            x = variable.symbol.xreplace(scalars)
+        indexed = (x for x in leaves(variable.symbol, *variable.inputs) if isinstance(x, Indexed))
+        scalars = {x: Symbol(name_of(x), **x.base.label.assumptions0) for x in indexed}
+        x, whole = (
+            variable.symbol.xreplace(scalars),
+            variable in joint.declaration.observed or _is_conditional(variable, joint),
+        )
+        laws = [variable.law] if whole and not isinstance(variable.law, Mixture) else []
+        for law in (law for law in (*laws, *_parts(variable.law)) if not law.normalised):
             measure = law.xreplace(scalars).bind(x).measure(x)  # type: ignore[attr-defined]
             match = normalise(measure, joint.facts.conditions)
             if match is None or tidy(match.log_total) != 0:
@@ -143,6 +150,8 @@ def _fault(variable: Variable, measure: Measure, joint: Joint, point: dict[str, 
     from bayeskit.evaluate.posterior import Posterior
 
     priors, verdict = [prior for prior in joint.priors if prior.variable != measure.variable], None
+    is_free = _is_conditional(variable, joint) and not isinstance(variable.law, Mixture)
+    wanted = None if is_free else 1.0
     for share in _PLACES if priors else _PLACES[:1]:
         at = dict(point)
         try:
@@ -154,7 +163,8 @@ def _fault(variable: Variable, measure: Measure, joint: Joint, point: dict[str, 
             total = np.inf
         except (BayeskitError, KeyError):
             continue
-        if not abs(total - 1) <= _WITHIN:
+        wanted = total if wanted is None else wanted
+        if not np.isclose(total, wanted, _WITHIN, 0):
             where = ", ".join(f"{name} = {value:.4g}" for name, value in at.items())
             return (
                 f"the law of {variable.name} must total one, but it totals {total:.9g}"

@@ -7,10 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain, repeat
 from typing import Any
 
-from sympy import And, Basic, Eq, Expr, Indexed, S, floor
+from sympy import And, Basic, Eq, Expr, Indexed, MatMul, MatrixSymbol, S, floor
 
 from bayeskit.errors import ModelError
-from bayeskit.families import Law
+from bayeskit.families import Law, MultivariateNormal
 from bayeskit.notation.assumptions import assuming, facts_of, is_jeffreys, mapped, with_assumptions
 from bayeskit.notation.declaration import Condition, Declaration, Variable, leaves, name_of, plain
 from bayeskit.notation.python_form import read_mapping
@@ -249,6 +249,10 @@ def _implied(draft: Declaration) -> Iterable[Condition]:
         for relation in (size >= 1, Eq(floor(size), size)):
             yield Condition(relation, "a count of observations must be a whole number from 1")
     for variable in draft.variables:
+        if isinstance(variable.law, MultivariateNormal) and isinstance(variable.law.cov, MatMul):
+            factor = variable.law.cov.as_coeff_mmul()[0]
+            if factor.free_symbols and not factor.has(MatrixSymbol):
+                yield Condition(factor > 0, f"the factor {factor} of a covariance must be positive")
         for each in variable.law.conditions():
             shown = "" if str(each.value) == each.parameter else f", {each.value},"
             reason = f"the parameter {each.parameter} of {each.owner}{shown} must be {each.wanted}"

@@ -1,12 +1,16 @@
 """Statements to variables: the same laws and symbols that a user can build in Python."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from operator import methodcaller
 
 from sympy import And, Basic, Expr, Indexed, IndexedBase, MatrixSymbol, Symbol
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.errors import ModelError
 from bayeskit.families import Law
+from bayeskit.families.law import Scalar
+from bayeskit.notation.assumptions import mapped
 from bayeskit.notation.calls import argument_ranks, read_law
 from bayeskit.notation.declaration import Condition, Declaration, Range, Statistic, Variable, name_of
 from bayeskit.notation.noise import without_noise
@@ -39,7 +43,27 @@ def read_model(text: str) -> tuple[Declaration, frozenset[str]]:
         ranges=tuple(reader.ranges.values()),
         rows=tuple(reader.rows.items()),
     )
-    return declared, observed
+    return _with_indexed_priors_whole(declared), observed
+
+
+def _with_indexed_priors_whole(draft: Declaration) -> Declaration:
+    """``b[j] ~ law, j = 1..p``, used as the vector ``b``, is one vector of p independent components."""
+    for variable in draft.observed:
+        over, symbol = variable.range, variable.symbol
+        alone = sum(other.range == over for other in draft.observed) == 1
+        if over and symbol.is_Matrix and alone and isinstance(variable.law, Scalar):
+            if any(x.has(over.position) for x in variable.inputs):
+                raise variable.error(f"the components of {variable.name} must share one law.")
+            draft = replace(
+                draft,
+                observed=tuple(replace(v, range=None) if v is variable else v for v in draft.observed),
+                ranges=tuple(each for each in draft.ranges if each != over),
+                rows=tuple(row for row in draft.rows if row[1] != over),
+            )
+            return _with_indexed_priors_whole(
+                mapped(draft, methodcaller("xreplace", {symbol.rows: over.size}))
+            )
+    return draft
 
 
 def _references(nodes: Iterable[Node]) -> list[Node]:

@@ -34,3 +34,16 @@ def test_vectors_have_their_components_last():
     H, C = np.array([[1, 0], [1, 1], [0, 2]]), np.array([[2, 1], [1, 1]])
     x = model.simulate(40_000, 0, H=H, C=C)["x"]
     np.testing.assert_allclose(np.cov(x.T), H @ C @ H.T + np.eye(3), rtol=0.05)
+
+
+def test_cells_and_independent_components_are_drawn_as_vectors():
+    cells = Model("p ~ Dirichlet(a); c[i] ~ Categorical(p)").simulate(4000, 0, a=[1, 3], N=2)
+    assert cells["p"].shape == (4000, 2) and (cells["c"] == 2).mean() == pytest.approx(0.75, abs=0.02)
+    model = Model("b ~ Normal(1, 1); y[i] ~ Normal(X[i] @ b, 1)")
+    assert model.simulate(4000, 0, X=[[1, 2]] * 3)["y"].mean() == pytest.approx(3, abs=0.15)
+    assert model.simulate(1000, 0, X=[[1, 2]] * 3, b=[10, 10])["y"].mean() == pytest.approx(30, abs=0.1)
+
+
+def test_a_typed_law_is_drawn_through_its_cdf():
+    x = Model("r ~ PointMass(2); x[i] ~ Density(r*exp(-r*x), 0, oo)").simulate(200, 0, N=3)["x"]
+    assert stats.kstest(x.ravel(), stats.expon(scale=0.5).cdf).pvalue > 1e-3

@@ -24,12 +24,18 @@ def test_a_typed_likelihood_that_totals_one_is_accepted(likelihood):
         "m ~ Flat(); x ~ LogDensity(-(x - m)^2/2)",
         "r ~ Exponential(1); x ~ Mass(r^x/factorial(x), 0, oo)",
         "r ~ Exponential(1); x ~ Density(r/(r + x), 0, oo)",
+        "a ~ Exponential(1); b ~ Density(exp(-a*b), 0, oo); y ~ Poisson(b)",
         "r ~ Mixture([1, 1], [Density(exp(-2*r), 0, oo), Exponential(1)])",
     ],
 )
 def test_one_that_does_not_is_refused(text):
     with pytest.raises(ModelError, match="must total one"):
         Model(text)
+
+
+@pytest.mark.parametrize("prior", ["Density(1/s)", "Density(exp(-(m/s)^2)/s)"])
+def test_a_prior_given_another_unknown_may_lack_a_constant_that_is_constant(prior):
+    assert Model(f"s ~ Exponential(1); m ~ {prior}; y ~ Normal(m, 1)").unknowns == ("s", "m")
 
 
 def test_one_that_does_so_only_for_some_values_is_checked_at_each_call():

@@ -17,7 +17,8 @@ from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values
 from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula
-from bayeskit.notation.declaration import plain
+from bayeskit.losses import Squared
+from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.steps import Step, chain, step
 from bayeskit.symbolic.tidy import exponential
@@ -151,6 +152,16 @@ class Marginal(DerivedLaw):
         raise ModelError(
             f"the marginal of {self.unknown} has no closed form. Use posterior(...)[name].estimate(loss)."
         )
+
+    def risk(self, loss: Any, /) -> Formula:
+        """The Bayes risk under squared error, where the posterior variance is the same for all data."""
+        variance = self.var() if isinstance(loss, Squared) and self._is_alone else None
+        data = {v.name for v in self.joint.declaration.observed} | {s.name for s in self.joint.statistics}
+        if variance is None or data & set(map(name_of, leaves(self.spelled_out(variance.expr)))):
+            raise ModelError(
+                "a marginal's Bayes risk is derived under Squared(), if its variance is free of the data."
+            )
+        return replace(variance, name="Bayes risk")
 
     def _quadrature(self, values: Values, measure: Any = None) -> Any:
         from bayeskit.evaluate.several import posterior_of

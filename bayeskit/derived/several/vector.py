@@ -10,6 +10,7 @@ from bayeskit.derive import narrative
 from bayeskit.derive.expectation import Found
 from bayeskit.derive.joint import Joint
 from bayeskit.derived.several.formula import Stacked
+from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values
 from bayeskit.families import Law
 from bayeskit.formula import Formula, verdict_step
@@ -80,6 +81,21 @@ class DerivedVector(Worked):
         from bayeskit.evaluate.several.interface import vector_summary
 
         return getattr(self, vector_summary(loss))()
+
+    def evidence(self) -> Formula:
+        """The density or mass of the declared data."""
+        raise ModelError("the evidence of this model is given as numbers. Use posterior(...).log_evidence().")
+
+    def risk(self, loss: Any, /) -> Formula:
+        """The Bayes risk."""
+        raise ModelError("for several unknowns, the Bayes risk is derived only in the linear Gaussian model.")
+
+    @property
+    def distribution(self) -> Law:
+        """The joint law, if it is of a known family."""
+        raise ModelError(
+            f'the joint law is of no one family. Ask for a marginal, as in ["{self.components[0]}"].'
+        )
 
     @property
     def given(self) -> tuple[Expr, ...]:

@@ -15,13 +15,13 @@ from bayeskit.derive.elimination import Integrand
 from bayeskit.derive.linear import is_linear
 from bayeskit.errors import ConvergenceError, ModelError, UndefinedError
 from bayeskit.evaluate.expression import evaluator
+from bayeskit.evaluate.listing import SAMPLERS
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.several import importance, quadrature
 from bayeskit.evaluate.several.importance import Cloud, Estimate
 from bayeskit.evaluate.several.lattice import Moments, moments_about
 from bayeskit.evaluate.several.peak import Peak, climb
 from bayeskit.evaluate.several.quadrature import Quadrature, Terrain
-from bayeskit.evaluate.several.route import SAMPLERS
 from bayeskit.evaluate.values import Values
 from bayeskit.options import current, options
 

@@ -64,6 +64,19 @@ def test_regression_under_the_reference_prior_gives_the_classical_intervals():
         post.log_evidence()
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "b ~ Flat(); s ~ Jeffreys(); y ~ MultivariateNormal(X @ b, s^2*eye(n))",
+        "b[j] ~ Flat(), j = 1..p; s ~ Jeffreys(); y[i] ~ Normal(X[i] @ b, sd=s), i = 1..n",
+    ],
+)
+def test_other_spellings_of_a_regression_agree(text):
+    usual = bk.Model("b ~ Flat(); s ~ Jeffreys(); y[i] ~ Normal(X[i] @ b, sd=s)")
+    expected = usual.posterior(X=DESIGN, y=RESPONSE).mean()
+    np.testing.assert_allclose(bk.Model(text).posterior(X=DESIGN, y=RESPONSE).mean(), expected)
+
+
 def test_conjugate_regression_has_a_student_evidence():
     text = "v ~ InverseGamma(3, 2); b ~ MultivariateNormal(0, v*V); y ~ MultivariateNormal(X @ b, v*eye(n))"
     post = bk.Model(text).posterior(X=DESIGN, y=RESPONSE, V=4 * np.eye(5))
