@@ -109,13 +109,16 @@ class Alternatives:
 
     def log_ratio(self, keywords: Mapping[str, Any]) -> Any:
         """The log ratio of the second alternative to the first, for the keywords of a call."""
-        from bayeskit.decide.unscanned import finite_logarithms
-
         pair = self.pair(0, 1)
         if pair.spoiling and current().on_error == "raise":
             # Looking for bad cells takes a third of the time, and here the result would show them.
             values = self._normalised(bind(self.bound, keywords, pair.needs, unscanned=pair.spoiling))
-            if (ratio := finite_logarithms(pair.expr, values)) is not None:
+            # A bad row is slow to evaluate, so a sample of rows first makes sure that there are few.
+            sample = (values[name][:: 1 + len(values[name]) // 256] for name in pair.spoiling)
+            if (
+                all(np.isfinite(rows).all() for rows in sample)
+                and np.isfinite(ratio := pair.log_ratio(values)).all()
+            ):
                 return self.finished(ratio, values)
         values = self.bind(keywords, pair.needs)
         return self.finished(pair.log_ratio(values), values)

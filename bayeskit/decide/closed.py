@@ -35,7 +35,7 @@ class ClosedLaw(StatisticLaw):
 
     @property
     def tolerance(self) -> float:
-        return 1e-6 if self.law.lattice else 0.0
+        return 0.25 if self.law.lattice else 0.0
 
     def negated(self) -> "ClosedLaw":
         return replace(self, sign=-self.sign)

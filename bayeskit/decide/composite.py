@@ -174,6 +174,7 @@ def marginal(joint: Joint, values: Values, function: Function, rivals: Sequence[
     points = sorted({float(evaluate(at, values)) for at, _ in measure.atoms})
     spikes = tuple((at, float(density(np.array(at)))) for at in points)
     noise = 10 * current().rtol * any(rival.priors for rival in rivals)
+    costly = bool(joint.priors) and (len(joint.priors) > 1 or normalise(joint.measure()) is None)
     marks = landmarks(variable.symbol, values, *formulas)
     return Observation(
         density if measure.has_density else None,
@@ -184,6 +185,7 @@ def marginal(joint: Joint, values: Values, function: Function, rivals: Sequence[
         marks,
         spikes,
         noise,
+        costly,
     )
 
 

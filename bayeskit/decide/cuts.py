@@ -102,5 +102,6 @@ def bayes_cuts(
     cuts = []
     for level, row in zip(levels, rows, strict=True):
         sign, lumpy = pair.direction(row), not pair.smooth and np.isfinite(level)
-        cuts.append(Cut(sign, sign * level, TIE * (1 + abs(level)) if lumpy else 0.0, tie))
+        band = min(TIE * (1 + abs(level)), 1e-4 + 1e-14 * abs(level))
+        cuts.append(Cut(sign, sign * level, band if lumpy else 0.0, tie))
     return pair, list(zip(cuts, thresholds, strict=True))

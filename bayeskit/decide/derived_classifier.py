@@ -40,7 +40,7 @@ def _tag(label: Hashable) -> Expr:
     return words if isinstance(label, str) else steps.subscripted(Symbol("C"), words)
 
 
-def classes_steps(scoring: Scoring) -> tuple[Step, Step]:
+def classes_steps(scoring: Scoring) -> tuple[Step, ...]:
     """The statement of the problem."""
     declarations, stakes = scoring.alternatives.declarations, scoring.stakes
     tags = list(map(_tag, stakes.labels))

@@ -92,7 +92,7 @@ def _line_with_decimals(line: Chain) -> Chain:
     last = terms[-1]
     if relations[-1:] == ["="] and isinstance(last, Expr) and last.is_number and last.args:
         terms, relations = [*terms, last.evalf(6)], [*relations, "approx"]
-    return replace(line, terms=tuple(terms), relations=tuple(relations))  # type: ignore[arg-type]
+    return replace(line, terms=tuple(terms), relations=tuple(relations))
 
 
 def _interior(expr: Expr, alternatives: Alternatives) -> Iterator[Basic]:

@@ -33,6 +33,8 @@ class Observation:
         Values of the variable that carry mass of their own, with the logs of those masses.
     noise
         The absolute error of a function that is a difference of log-densities. It is zero for any other.
+    costly
+        Whether each value of the density is an integral, so that a heavy tail cannot be followed.
     """
 
     log_density: Function | None
@@ -43,6 +45,7 @@ class Observation:
     landmarks: tuple[float, ...] = ()
     spikes: tuple[tuple[float, float], ...] = ()
     noise: float = 0.0
+    costly: bool = False
 
     def at(self, x: Array) -> tuple[Array, Array]:
         """The log-density and the function."""
@@ -222,14 +225,18 @@ def _grid(observation: Observation, floor: float) -> Array:
 def _outward(observation: Observation, start: float, side: int, floor: float) -> Array:
     """Points ever further to one side, until the density has fallen away or the support ends."""
     end = observation.upper if side > 0 else observation.lower
-    points = np.empty(0)
+    points, falling = np.empty(0), 0
     for offsets in np.split(_OUTWARD * max(1, abs(start) * 2.0**-40), 31) if np.isinf(end) else ():
         x = (start + side * offsets).round() if observation.lattice else start + side * offsets
         log_f = observation.log_f(x)
         gone = ~(log_f[1:] + np.log(offsets[1:]) > np.log(floor) - 5) & ~(log_f[1:] > log_f[:-1])
         if gone.any():
             return np.append(points, x[: gone.argmax() + 2])
-        points = np.append(points, x)
+        points, falling = np.append(points, x), falling + (log_f[-1] < log_f[0] - 1)
+        if observation.costly and falling > 2:
+            raise ConvergenceError(
+                "the data's tails are too heavy under this prior to tabulate. Simulate the rule."
+            )
     return points
 
 

@@ -202,7 +202,7 @@ def test_the_worked_solutions_tell_the_whole_story():
 
 def test_a_formula_states_that_it_needs_parameters_inside_their_range():
     coins = derived("x[i] ~ Bernoulli(p0)", "x[i] ~ Bernoulli(p1); assume p1 > p0")
-    assert coins.log_ratio().verify()
+    assert len(coins.log_ratio().conditions) == 4
     assert coins.risk()(p0=0.3, p1=0.7, N=5) == near(stats.binom.sf(2, 5, 0.3))
     assert coins.bhattacharyya_bound().check("(sqrt(p0*p1) + sqrt((1 - p0)*(1 - p1)))^N/2")
     with pytest.raises(bk.DataError, match="p1 = 1"):

@@ -171,6 +171,19 @@ def test_a_binomial_rule_is_randomised_to_its_exact_size(n, size, null, threshol
     )
 
 
+def test_a_huge_count_is_still_randomised():
+    rule = Ratio("y ~ Shifted(Poisson(3), 10^9)", "y ~ Shifted(Poisson(5), 10^9)").neyman_pearson(0.3)
+    assert 0 < rule.randomization < 1
+    assert rule.size == near(0.3)
+
+
+def test_the_power_of_a_bayes_factor_keeps_its_digits():
+    test = Ratio("x[i] ~ Normal(0, 1)", "m ~ Normal(0, 1); x[i] ~ Normal(m, 1)")
+    assert test.neyman_pearson(1e-12, N=4).power == near(
+        2 * special.ndtr(special.ndtri(5e-13) / 5**0.5), 1e-7
+    )
+
+
 def test_a_randomised_rule_needs_a_generator():
     with pytest.raises(bk.DataError, match=r"decide\(rng"):
         Ratio("y ~ Poisson(1)", "y ~ Poisson(2)").neyman_pearson(0.05).decide(y=9)
@@ -469,7 +482,7 @@ def test_covariates_that_say_nothing_are_not_mistaken_for_impossible_data():
 @pytest.mark.parametrize("family", NOISES)
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 def test_a_bad_cell_is_named_whatever_the_noise(family, bad):
-    x = np.ones((3, 40))
+    x = np.ones((600, 40))
     x[2, 7] = bad
     with pytest.raises(bk.DataError, match=r"x\[2, 7\] = "):
         shifted(family).log_ratio(x=x, A=1)
