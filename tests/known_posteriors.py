@@ -22,12 +22,15 @@ LEVELS = (0.025, 0.5, 0.975)
 
 
 def _gamma_mass(a, lo, hi):
+    def below(x):
+        return mp.exp(a * mp.log(x) - x - mp.loggamma(a + 1)) * mp.hyp1f1(1, a + 1, x, maxterms=10**7)
+
     def above(x):
         if x > a + 6 * mp.sqrt(a) + 10:
             return mp.gammainc(a, x, regularized=True) if a < 1e3 or x == mp.inf else _far_gamma_tail(a, x)
-        return 1 - mp.exp(a * mp.log(x) - x - mp.loggamma(a + 1)) * mp.hyp1f1(1, a + 1, x, maxterms=10**7)
+        return 1 - below(x)
 
-    return above(lo) - above(hi)
+    return below(hi) - below(lo) if hi < a else above(lo) - above(hi)
 
 
 def _far_gamma_tail(a, x):

@@ -87,6 +87,11 @@ class Coordinate(NamedTuple):
     log_jacobian: Expr
     constant: Expr
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether x is y itself."""
+        return bool(self.origin == 0 and self.scale == 1)
+
 
 class Integrand:
     """The density part of a measure, rewritten for the kernels."""

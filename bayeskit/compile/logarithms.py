@@ -119,7 +119,7 @@ def _has_steep(term: Expr) -> bool:
 def _is_positive(factor: Expr) -> bool:
     if name(factor) == "Piecewise":
         return all(_sign(value) > 0 for value, _ in factor.args)
-    return bool(factor.is_nonnegative) or is_steep(factor)
+    return bool((factor.base if factor.is_Pow else factor).is_nonnegative or factor.is_nonnegative) or is_steep(factor)
 
 
 def _sign(term: Expr) -> int:
@@ -207,9 +207,12 @@ def _log_of_sum(total: Expr) -> Expr:
         return log(size) + Piecewise((right, a > 0), (left, True), evaluate=False)
     signs = [_sign(term) for term in total.args]
     factors = [factor for term in total.args for factor in Mul.make_args(term)]
-    is_ratio = any(f.is_Pow and f.exp.is_negative and f.base.is_Add and not is_steep(f) for f in factors)
-    if is_ratio and min(signs) < 1 and not (joined := together(total)).is_Add:
-        return log_of(joined)
+    is_ratio = any(f.is_Pow and f.exp.is_negative and f.base.is_Add for f in factors)
+    if is_ratio and min(signs) < 1:
+        # One fraction can take the cancellation out of 1 - a/(a + b), but would put some into a mixture.
+        joined = together(total)
+        if not joined.is_Add and not any(f.is_Add and any(map(_has_steep, f.args)) for f in joined.args):
+            return log_of(joined)
     if not any(map(_has_steep, total.args)):
         return log(total, evaluate=False)
     parts = [signed_logs(term) for term in total.args]

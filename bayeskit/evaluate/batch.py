@@ -34,12 +34,16 @@ class Batch:
     ) -> None:
         self.series = series
         self.arrays = {name: np.asarray(values[name]) for name in names}
-        shapes = {name: x.shape[:-1] if name in series else x.shape for name, x in self.arrays.items()}
-        distinct = {shape, *shapes.values()} - {()}
-        self.shape = np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
-        self.size = math.prod(self.shape)
-        self.shared = frozenset(name for name, own in shapes.items() if math.prod(own) == 1)
-        self.observations = max((self.arrays[name].shape[-1] for name in series if name in shapes), default=1)
+        shared, self.shape, self.observations = [], shape, 1
+        for name, array in self.arrays.items():
+            own = array.shape
+            if name in series:
+                own, self.observations = own[:-1], max(own[-1], self.observations)
+            if not own or math.prod(own) == 1:
+                shared.append(name)
+            if own and own != self.shape:
+                self.shape = np.broadcast_shapes(own, self.shape) if self.shape else own
+        self.shared, self.size = frozenset(shared), math.prod(self.shape)
 
     def column(self, name: str, rows: Rows) -> Floats:
         """A name's values in some rows, as doubles. Nothing is copied that a view can serve."""

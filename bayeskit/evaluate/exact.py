@@ -139,6 +139,9 @@ class _Walk:
             number, function = -number, function.func(-function.args[0], evaluate=False)
         elif name(function) == "erfc" and self(function) > 1.5:
             return [2 * self(number), -self(number) * mp.erfc(-self(function.args[0]))]
+        if name(function) == "beta_i" and self(function) > 0.5:
+            a, b, x = map(self, function.args)
+            return [self(number), -self(number) * function.numeric(b, a, mp.fsub(1, x, exact=True))]
         if (tail := complement(function)) is not None and self(function) > 0.5:
             return [self(number), -self(number) * self(tail)]
         return [value]

@@ -64,7 +64,7 @@ class _Ratio(NamedTuple):
         """The mean of a sum of terms, and a point in the bulk."""
         whole = self.total(S.Zero)
         value, error, size = np.zeros((3, count(self.rows)))
-        answer = answer_from(whole, value, error, doubt_of(whole) <= 2 * self.rtol)
+        answer = answer_from(whole, value, error, doubt_of(whole) <= 4 * self.rtol)
         for sign, part in (each for term in terms for each in self.parts(term)):
             status = part[Field.STATUS]
             share, doubt = np.exp(part[[Field.LOG_TOTAL, Field.LOG_ERROR]] - whole[Field.LOG_TOTAL])

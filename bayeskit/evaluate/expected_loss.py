@@ -106,7 +106,7 @@ class ExpectedLoss:
         index = np.unravel_index(flat, self.shape)
         values = replace(replace(self.post.values, shape=self.shape).row(index), shape=flat.shape)
         numbers = {name: np.broadcast_to(value, self.shape)[index] for name, value in self.numbers.items()}
-        return ExpectedLoss(self.post._with(values), self.loss, numbers)
+        return ExpectedLoss(self.post.given(values), self.loss, numbers)
 
     def value(self, expr: Any, more: Mapping[str, Any] | None = None) -> Any:
         """An expression in the known symbols and some more. Where it has no real value it is NaN."""

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sympy import Basic, Indexed, Sum, Symbol
+from sympy import Basic, Expr, Indexed, Sum, Symbol
 
-from bayeskit.compile.graph import ZERO, Node, apply, select
+from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
 from bayeskit.compile.lower import Lowering, NotCompilable
 from bayeskit.compile.rounding import TINY, UNBOUNDED, rounding_error
 from bayeskit.evaluate.batch import Batch, Floats, Rows, count, in_chunks, indices, shaped
@@ -42,7 +42,8 @@ class Evaluator:
     Parameters
     ----------
     floor
-        A value smaller than this need only be right to a fraction of this. It is one for a logarithm. If it
+        A value smaller than this need only be right to a fraction of this. It may be a formula,
+        and is one for a logarithm. If it
         is infinite, only results that are not numbers are recomputed.
 
     Examples
@@ -53,13 +54,14 @@ class Evaluator:
     0.5
     """
 
-    def __init__(self, expr: Basic, floor: float = 0.0, tolerance: float = TOLERANCE) -> None:
+    def __init__(self, expr: Basic, floor: float | Expr = 0.0, tolerance: float = TOLERANCE) -> None:
         self.expr, self.floor, self.tolerance = expr, floor, tolerance
-        self.names, self.series = names_in(expr)
+        self.names, self.series = names_in(expr, floor) if isinstance(floor, Expr) else names_in(expr)
         # Outside a sum, each observation gives a value of its own.
         if not expr.has(Sum):
             self.expr = expr.xreplace({x: Symbol(x.base.name, **x.assumptions0) for x in expr.atoms(Indexed)})
-            self.series = frozenset()
+            self.series -= names_in(expr)[1]
+        self._is_checked = floor != math.inf
         self._routines: dict[tuple[bool, bool], Routine | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,29 +75,30 @@ class Evaluator:
         result = np.empty(batch.size)
 
         def work(rows: Rows) -> None:
-            result[rows] = self.rows(batch, rows)
+            self.rows(batch, rows, result[None, rows])
 
         in_chunks(work, slice(0, batch.size), chunk, current().threads)
         return shaped(result, batch.shape)
 
-    def rows(self, batch: Batch, rows: Rows) -> Floats:
-        """The values in some rows of a batch."""
-        result: Floats = self._compiled(batch, rows, with_bound=False)[0]
+    def rows(self, batch: Batch, rows: Rows, out: Floats | None = None) -> Floats:
+        """The values in some rows of a batch, written into `out` if it is given."""
+        result: Floats = self._compiled(batch, rows, False, out)[0]
         for position in missing(result):
             result[position] = float(exact(self.expr, batch.row(indices(rows)[position])))
         return result
 
-    def bounded(self, batch: Batch, rows: Rows) -> Floats:
-        """The values as compiled code gives them, and bounds on their errors. Either may be NaN."""
-        return self._compiled(batch, rows, with_bound=True)
+    def vouched(self, batch: Batch, rows: Rows) -> Floats:
+        """The values that compiled code can vouch for, with NaN for the others; and bounds on their errors."""
+        return self._compiled(batch, rows, True, None)
 
-    def _compiled(self, batch: Batch, rows: Rows, with_bound: bool) -> Floats:
-        routine = self._routine(with_bound, False)
-        if routine is None:
-            return np.full((1 + with_bound, count(rows)), np.nan)
+    def _compiled(self, batch: Batch, rows: Rows, with_bound: bool, out: Floats | None) -> Floats:
+        result = np.empty((1 + with_bound, count(rows))) if out is None else out
+        if (routine := self._routine(with_bound, False)) is None:
+            result.fill(np.nan)
+            return result
         strained = bytearray(count(rows))
-        result = routine(batch, rows, strained)
-        if self.floor < math.inf and 1 in strained and (guarded := self._routine(with_bound, True)):
+        routine(batch, rows, strained, result)
+        if self._is_checked and 1 in strained and (guarded := self._routine(with_bound, True)):
             again = np.flatnonzero(np.frombuffer(strained, np.int8))
             result[:, again] = guarded(batch, indices(rows)[again])
         return result
@@ -105,22 +108,33 @@ class Evaluator:
             from bayeskit.evaluate.routine import Routine
 
             try:
-                self._routines[with_bound, guarded] = Routine(self._outputs(with_bound, guarded))
+                outputs = self._outputs(UNBOUNDED if guarded else frozenset())
+                self._routines[with_bound, guarded] = Routine(outputs[: 1 + with_bound])
             except NotCompilable:
                 self._routines[with_bound, guarded] = None
         return self._routines[with_bound, guarded]
 
-    def _outputs(self, with_bound: bool, guarded: bool) -> list[Node]:
-        """The value with its bound, or else with NaN wherever the bound is too large."""
+    def _outputs(self, guarded: frozenset[str]) -> list[Node]:
+        """The value, with NaN wherever its error may be too large, and the bound on that error."""
         value = Lowering()(self.expr)
-        error = rounding_error(value, UNBOUNDED if guarded else frozenset())
-        if with_bound:
-            return [value, select(abs(value) < math.inf, error.of(value), error.absolute)]
-        if error.absolute is ZERO or self.floor == math.inf:
-            return [value]
-        allowed = self.tolerance * apply("max", abs(value), self.floor)
-        doubtful = (error.absolute > allowed + 64 * TINY) + apply("equal", error.absolute, math.inf)
-        return [select(doubtful, math.nan, value)]
+        error = rounding_error(value, guarded)
+        bound = select(abs(value) < math.inf, error.of(value), error.absolute)
+        if not self._is_checked or (error.absolute is ZERO and error.relative <= self.tolerance):
+            return [value, bound]
+        allowed = self.tolerance * apply("max", abs(value), self._floor()) + 64 * TINY
+        # A finite allowance refuses an infinite error even where the value is infinite too.
+        too_large = (error.absolute if error.relative <= self.tolerance else bound) > apply("min", allowed, 1e301)
+        return [select(too_large, math.nan, value), bound]
+
+    def _floor(self) -> Operand:
+        """The floor, less its own error. One that is not a number counts as zero."""
+        if not isinstance(self.floor, Expr):
+            return self.floor
+        try:
+            floor = Lowering()(self.floor)
+        except NotCompilable:
+            return 0.0
+        return -apply("fmin", rounding_error(floor).of(floor) - floor, 0)
 
 
 def missing(values: Floats) -> Sequence[int]:
@@ -131,6 +145,6 @@ def missing(values: Floats) -> Sequence[int]:
 
 
 @lru_cache(maxsize=1024)
-def evaluator(expr: Basic, floor: float = 0.0, tolerance: float = TOLERANCE) -> Evaluator:
+def evaluator(expr: Basic, floor: float | Expr = 0.0, tolerance: float = TOLERANCE) -> Evaluator:
     """The evaluator of a formula, compiled once."""
     return Evaluator(expr, floor, tolerance)

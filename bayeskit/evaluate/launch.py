@@ -20,6 +20,10 @@ from bayeskit.kernels import grid, panels
 from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
+ROUTE = "quadrature"
+#: The kernels estimate the likely error, and a stated one is a bound: this many times as large.
+MARGIN = 6
+
 
 class Report(NamedTuple):
     """A kernel's findings: a row of `fields` for each ``Field``, and a value and an error for each thing asked."""
@@ -43,7 +47,7 @@ def doubt_of(fields: Floats) -> Floats:
 def answer_from(fields: Floats, value: Floats, error: Floats, precise: Any) -> Answer:
     """Some findings, refused where the kernel failed or they are not precise."""
     status = fields[Field.STATUS]
-    answer = Answer(value.reshape(len(status), -1), error.reshape(len(status), -1), "quadrature")
+    answer = Answer(value.reshape(len(status), -1), MARGIN * error.reshape(len(status), -1), ROUTE)
     answer.refuse(status != Status.DONE, status, fields[Field.PLACE])
     answer.refuse(fields[Field.LOG_TOTAL] == -np.inf, Status.EMPTY)
     return answer.refuse(~precise, Status.IMPRECISE)
@@ -121,7 +125,7 @@ class Grid:
         coordinate, (fields, answers) = self.plans.coordinate, report
         if task != Task.MODE:
             fields[Field.PLACE] = fields[Field.MEAN]
-        if coordinate.origin == 0 and coordinate.scale == 1:
+        if coordinate.is_plain:
             return
         origin, scale = (_points([each], batch, rows) for each in (coordinate.origin, coordinate.scale))
         stretch = np.abs(scale[:, 0])
@@ -221,5 +225,5 @@ def _points(exprs: list[Expr], batch: Batch, rows: Rows) -> Floats:
             own = {name: batch.column(name, rows).reshape(count(rows), -1) for name in compiled.names}
             columns.append(compiled(own))
         else:
-            columns.append(compiled.bounded(batch, rows)[0][:, None])
+            columns.append(compiled.vouched(batch, rows)[0][:, None])
     return np.hstack(columns)

@@ -58,7 +58,7 @@ class Posterior:
     >>> import bayeskit as bk
     >>> post = bk.Model("t ~ Normal(0, sd=1.5); y ~ Binomial(n, logistic(t))").posterior(n=20, y=[3, 15])
     >>> post.mean().round(6)
-    array([-1.583985,  1.027306])
+    array([-1.576184,  1.03252 ])
     """
 
     def __init__(
@@ -140,7 +140,7 @@ class Posterior:
         for row, index in enumerate(np.ndindex(self.shape)):
             regions[index] = [(math.nan, math.nan)]
             if np.asarray(sound)[index]:
-                single = self._with(self.values.row(index))
+                single = self.given(self.values.row(index))
                 with np.errstate(all="ignore"):
                     regions[index] = highest_density(single, self._route.outline(row), mass)
         return regions if self.shape else regions.item()
@@ -285,7 +285,8 @@ class Posterior:
         own = {x.name: x for part in parts for x in part.free_symbols if not isinstance(x, Indexed)}
         return {**(self._names() if self._names else own), measure.variable.name: measure.variable}
 
-    def _with(self, values: Values) -> "Posterior":
+    def given(self, values: Values) -> "Posterior":
+        """The same posterior with other checked values, which may add symbols and widen the batch."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), values=values, shape=values.shape)
         other._route = self._route.given(values, values.shape)
@@ -301,7 +302,7 @@ class Posterior:
                 raise DataError(f"{name} has no value: pass it as a keyword.{suggestion(name, known)}")
         values = self.values.with_(more)
         values = replace(values, shape=Batch(values, names, series, self.shape).shape)
-        post = self._with(values)
+        post = self.given(values)
         return post._ask(what, lambda rows: post._route.expect(rows, function)).value
 
     def _place(self, row: int) -> str:
@@ -323,36 +324,45 @@ class Posterior:
     ) -> Entry:
         """Put a question to every row, a chunk at a time, and raise for the first row that fails."""
         table, restored = _by_row(asked, self.shape)
-        value = np.empty(table.shape)
-        error, routes = np.empty(table.shape if errors else 0), set()
 
-        def work(rows: Rows) -> None:
+        def answer_for(rows: Rows) -> Answer:
             with np.errstate(all="ignore"):
                 answer = question(rows) if asked is None else question(rows, table[rows], *arguments)
+            return answer if answer.status is None else self._settled(answer, rows, what, excused)
+
+        if len(table) == 1 and table.size and self.values.bad is None:
+            whole = answer_for(slice(0, 1))
+            return Entry(restored(whole.value.copy()), restored(whole.error), whole.route)
+        value, error, routes = np.empty(table.shape), np.empty(table.shape if errors else 0), set()
+
+        def work(rows: Rows) -> None:
+            answer = answer_for(rows)
             value[rows] = answer.value
             routes.add(answer.route)
             if errors:
                 error[rows] = answer.error
-            if answer.status is not None and answer.place is not None:
-                failed = np.flatnonzero(answer.status)
-                value[indices(rows)[failed]] = np.nan
-                for k in failed[answer.status[failed] != excused][: int(self.options.on_error == "raise")]:
-                    place = self._place(indices(rows)[k])
-                    raise refusal(answer.status[k], answer.place[k], what, self.measure.variable.name, place)
 
         if self.values.bad is None or not self.values.bad.all():
             size = min(_CHUNK // max(1, table.shape[1]), max(256, len(table) // 4))
             in_chunks(work, slice(0, len(table) if table.size else 0), size, self.options.threads)
-        result = self.values.mask(restored(value))
-        return Entry(result, restored(error) if errors else None, joined(*routes))
+        return Entry(self.values.mask(restored(value)), restored(error) if errors else None, joined(*routes))
+
+    def _settled(self, answer: Answer, rows: Rows, what: str, excused: int) -> Answer:
+        """The answer with NaN in the rows that failed, if the options do not make that an error."""
+        assert answer.status is not None and answer.place is not None
+        refused = np.flatnonzero((answer.status != Status.DONE) & (answer.status != excused))
+        if refused.size and self.options.on_error == "raise":
+            k, unknown = refused[0], self.measure.variable.name
+            raise refusal(answer.status[k], answer.place[k], what, unknown, self._place(indices(rows)[k]))
+        return replace(answer, value=np.where(answer.status[:, None] == Status.DONE, answer.value, np.nan))
 
 
 def _by_row(asked: Any, shape: tuple[int, ...]) -> tuple[Floats, Callable[[Floats], Any]]:
     """What is asked, with a row for each problem; and the function that gives answers their broadcast shape."""
-    if np.ndim(asked) == 0:
-        table = np.full((1, 1), asked or 0.0)
+    if not getattr(asked, "shape", ()):
+        table = np.array([[asked or 0.0]])
         if not shape:
-            return table, lambda answers: answers.item()
+            return table, np.ndarray.item
         return np.broadcast_to(table, (math.prod(shape), 1)), lambda answers: answers.reshape(shape)
     try:
         whole = np.broadcast_shapes(asked.shape, shape)

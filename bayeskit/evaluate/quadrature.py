@@ -16,7 +16,7 @@ from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
 from bayeskit.evaluate.expectation import expectation
 from bayeskit.evaluate.expression import TOLERANCE, Evaluator, evaluator, names_in
-from bayeskit.evaluate.launch import Grid, Report, answer_from, doubt_of, grid_of, integrand_of, limits, panels_of
+from bayeskit.evaluate.launch import MARGIN, ROUTE, Grid, Report, answer_from, doubt_of, grid_of, integrand_of, limits, panels_of
 from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
@@ -58,10 +58,10 @@ class Source:
     ) -> None:
         self.measure, self.values, self.shape, self.rtol = measure, values, shape, rtol
 
-    def batch(self, *exprs: Expr, without: str = "") -> Batch:
+    def batch(self, *exprs: Expr) -> Batch:
         """The values that some expressions need."""
         names, series = names_in(*exprs)
-        return Batch(self.values, names - {self.measure.variable.name, without}, series, self.shape)
+        return Batch(self.values, names - {self.measure.variable.name}, series, self.shape)
 
     def at(self, expr: Expr, rows: Rows, points: Floats) -> tuple[Batch, slice]:
         """The values that an expression in the unknown needs, at several points for each row."""
@@ -89,19 +89,21 @@ class Quadrature(Source):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
             value[chosen] += self._left_out(Way(way), among(rows, chosen), found.reference[chosen], offset)
         doubt = doubt_of(found.fields)
-        return answer_from(found.fields, value, doubt + log_error(value), doubt <= 2 * self.rtol)
+        return answer_from(found.fields, value, doubt + log_error(value), doubt <= 4 * self.rtol)
 
     def mean(self, rows: Rows) -> Answer:
         found = self._kept(Task.MOMENTS, rows)
         mean, error = found.fields[Field.MEAN], found.fields[Field.MEAN_ERROR]
-        answer = answer_from(found.fields, mean, error + 4 * ULP * _size(mean), self._mean_is_precise(found.fields))
+        if found.way.max() < Way.PANELS:  # the grid leaves every row that it cannot vouch for
+            return Answer(mean[:, None], MARGIN * (error + ULP * np.abs(mean))[:, None], ROUTE)
+        answer = answer_from(found.fields, mean, error + ULP * _size(mean), self._mean_is_precise(found.fields))
         return answer.refuse(np.isnan(mean), Status.UNDEFINED)
 
     def var(self, rows: Rows) -> Answer:
         found = self._kept(Task.MOMENTS, rows)
         variance, error = found.fields[Field.VARIANCE], found.fields[Field.VARIANCE_ERROR]
         # Rounding moves the factors of the density by an ulp each, against one another.
-        error = error + 4 * ULP * _size(found.fields[Field.MEAN]) * np.sqrt(_size(variance))
+        error = error + ULP * _size(found.fields[Field.MEAN]) * np.sqrt(_size(variance))
         answer = answer_from(found.fields, variance, error, self._variance_is_precise(found.fields))
         return answer.refuse(np.isnan(variance), Status.UNDEFINED)
 
@@ -110,7 +112,7 @@ class Quadrature(Source):
         mode, total = found.fields[Field.PLACE], self._total_of(rows)
         error = np.where(found.way == Way.GRID, found.fields[Field.MEAN_ERROR], 0)
         if not self.measure.lattice:
-            error = error + 64 * ULP * (_size(mode) + total.fields[Field.SPREAD])
+            error = error + 16 * ULP * (_size(mode) + total.fields[Field.SPREAD])
         proper = answer_from(total.fields, mode, error, np.True_)
         return proper.inherit(answer_from(found.fields, mode, error, ~np.isnan(mode)))
 
@@ -124,7 +126,7 @@ class Quadrature(Source):
         if ends.any():
             lowest, highest = limits(self.measure, self._batch, rows)
             value = np.where(ends, np.where((levels >= 1) == upper, lowest, highest), value)
-        return answer_from(found.fields, value, error if self.measure.lattice else error + 4 * ULP * _size(value), precise)
+        return answer_from(found.fields, value, error if self.measure.lattice else error + ULP * _size(value), precise)
 
     def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
         lowest, highest = limits(self.measure, self._batch, rows)
@@ -160,7 +162,7 @@ class Quadrature(Source):
             value[chosen] = np.where(inside[chosen], logs, -np.inf)
         value[np.isnan(points)] = np.nan
         doubt = doubt_of(found.fields)
-        return answer_from(found.fields, value, doubt[:, None] + log_error(value), doubt <= 2 * self.rtol)
+        return answer_from(found.fields, value, doubt[:, None] + log_error(value), doubt <= 4 * self.rtol)
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
         return expectation(self.measure, function, self.batch(*self._parts, function), rows, self.rtol)
@@ -249,14 +251,15 @@ class Quadrature(Source):
         done = suits & (report.fields[Field.STATUS] == Status.DONE)
         if task != Task.MODE and (noisy := np.flatnonzero(done & ~(doubt_of(report.fields) <= 2 * rtol))).size:
             report.put(noisy, grid.run(task, self._batch, among(rows, noisy), asked[noisy], rtol, True))
-            way[noisy], done[noisy] = Way.CENTRED_GRID, report.fields[Field.STATUS, noisy] == Status.DONE
+            way[noisy], done[noisy] = Way.CENTRED_GRID, doubt_of(report.fields[:, noisy]) <= 2 * rtol
+            done &= report.fields[Field.STATUS] == Status.DONE
         reference = report.fields[Field.PLACE].copy()
         grid.to_x(report, task, self._batch, rows)
         if task == Task.MODE:
             done &= report.fields[Field.MEAN_ERROR] <= rtol * report.fields[Field.SPREAD] + 4 * ULP * _size(
                 reference
             )
-        else:
+        elif task == Task.QUANTILES or not grid.plans.coordinate.is_plain:
             done &= self._is_precise(task, report)
         return Findings(*report, way, reference), np.flatnonzero(~done)
 
@@ -271,11 +274,11 @@ class Quadrature(Source):
         mean, sd = fields[Field.MEAN], np.sqrt(_size(fields[Field.VARIANCE]))
         spread = np.maximum(np.maximum(fields[Field.SPREAD], sd), _size(mean - fields[Field.PLACE]))
         close = fields[Field.MEAN_ERROR] <= 4 * self.rtol * spread + 4 * ULP * _size(mean)
-        return close & (doubt_of(fields) <= 2 * self.rtol)
+        return close & (doubt_of(fields) <= 4 * self.rtol)
 
     def _variance_is_precise(self, fields: Floats) -> Any:
         close = fields[Field.VARIANCE_ERROR] <= 10 * self.rtol * _size(fields[Field.VARIANCE])
-        return close & (doubt_of(fields) <= 2 * self.rtol)
+        return close & (doubt_of(fields) <= 4 * self.rtol)
 
     def _answers_are_precise(self, task: Task, fields: Floats, answers: Floats) -> Any:
         value, error = answers
@@ -285,7 +288,7 @@ class Quadrature(Source):
             spread = np.maximum(fields[Field.SPREAD, :, None], np.abs(value - fields[Field.PLACE, :, None]))
             allowed = 4 * self.rtol * spread + 4 * ULP * np.abs(value)
         # An integer quantile is exact unless the level lies within the cdf's error of a step.
-        most = max(1e-8, self.rtol) if self.measure.lattice and task == Task.QUANTILES else 2 * self.rtol
+        most = max(1e-8, self.rtol) if self.measure.lattice and task == Task.QUANTILES else 4 * self.rtol
         return ((error <= allowed) | (error == 0)).all(axis=1) & (doubt_of(fields) <= most)
 
 

@@ -1,6 +1,7 @@
 """A graph run over the rows of a batch."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from bayeskit.kernels.interpreter import run
 from bayeskit.program import Program
 
 _FIRST = slice(0, 1)
-_NOTHING = np.empty(0)
 
 
 class _Stage(NamedTuple):
@@ -21,18 +21,22 @@ class _Stage(NamedTuple):
     series: list[str]
 
     @classmethod
-    def of(cls, outputs: list[Node], uniform: Sequence[Node] = ()) -> "_Stage":
-        given = set(uniform)
+    def of(cls, outputs: list[Node], common: Sequence[Node] | None) -> "_Stage":
+        """A stage that takes some nodes as uniform inputs, or else takes all its inputs so, for one row."""
+        given = set(common or ())
         leaves = [node for node in in_order(outputs, given.__contains__) if node not in given]
         inputs = [node for node in leaves if node.op == "input"]
         series = sorted({str(node.label) for node in leaves if node.op == "series"})
-        return cls(emit(outputs, uniform, inputs, series), [str(node.label) for node in inputs], series)
+        program = emit(outputs, inputs, (), series) if common is None else emit(outputs, common, inputs, series)
+        return cls(program, [str(node.label) for node in inputs], series)
 
-    def run(self, batch: Batch, rows: Rows, uniform: Floats, strained: bytearray | None) -> Floats:
-        out = np.empty((len(self.program.outputs), count(rows)))
+    def run_once(self, batch: Batch, out: Floats, strained: bytearray | None) -> None:
+        uniform = np.array([batch.arrays[name].item() for name in self.inputs], float)
+        run(self.program, uniform, [], [batch.column(name, _FIRST) for name in self.series], out, strained)
+
+    def run(self, batch: Batch, rows: Rows, common: Floats, out: Floats, strained: bytearray | None) -> None:
         inputs = [batch.column(name, rows) for name in self.inputs]
-        run(self.program, uniform, inputs, [batch.column(name, rows) for name in self.series], out, strained)
-        return out
+        run(self.program, common, inputs, [batch.column(name, rows) for name in self.series], out, strained)
 
 
 class Routine:
@@ -41,19 +45,27 @@ class Routine:
     def __init__(self, outputs: Sequence[Node]) -> None:
         self._outputs = expanded(outputs)
         self.names = frozenset[str]().union(*(node.inputs for node in self._outputs))
-        self._stages: dict[frozenset[str] | None, tuple[_Stage | None, _Stage]] = {}
+        self._stages: dict[frozenset[str], tuple[_Stage, _Stage]] = {}
 
-    def __call__(self, batch: Batch, rows: Rows, strained: bytearray | None = None) -> Floats:
+    @cached_property
+    def _alone(self) -> _Stage:
+        return _Stage.of(self._outputs, None)
+
+    def __call__(
+        self, batch: Batch, rows: Rows, strained: bytearray | None = None, out: Floats | None = None
+    ) -> Floats:
         """A row for each output. `strained` marks the rows in which a value may have left the doubles' range."""
-        shared = self.names & batch.shared if batch.size > 1 else None
-        if shared not in self._stages:
-            common = hoisted(self._outputs, lambda node: node.inputs <= shared) if shared is not None else []
-            self._stages[shared] = (_Stage.of(common) if common else None, _Stage.of(self._outputs, common))
+        out = np.empty((len(self._outputs), count(rows))) if out is None else out
+        if batch.size == out.shape[1] == 1:
+            self._alone.run_once(batch, out, strained)
+            return out
+        if (shared := self.names & batch.shared) not in self._stages:
+            common = hoisted(self._outputs, lambda node: node.inputs <= shared)
+            self._stages[shared] = (_Stage.of(common, None), _Stage.of(self._outputs, common))
         once, each = self._stages[shared]
-        if once is None:
-            return each.run(batch, rows, _NOTHING, strained)
-        everywhere = bytearray(1)
-        out = each.run(batch, rows, once.run(batch, _FIRST, _NOTHING, everywhere)[:, 0], strained)
+        common_values, everywhere = np.empty((len(once.program.outputs), 1)), bytearray(1)
+        once.run_once(batch, common_values, everywhere)
+        each.run(batch, rows, common_values[:, 0], out, strained)
         if strained is not None and everywhere[0]:
-            strained[:] = b"\1" * len(strained)
+            strained[:] = everywhere * len(strained)
         return out

@@ -125,6 +125,11 @@ cdef double quantile(Boxes boxes, const Entry* entries, double level, bint upper
         else:
             high = middle
     entry = &entries[boxes.count - 1 - low if upper else low]
+    # With no such stretch, the level itself decides.
+    while not boxes.lattice and entry < &entries[boxes.count - 1] and entry[1].mass > 0 and (
+        entry.before[1] > level if upper else entry[1].before[0] < level
+    ):
+        entry += 1
     cdef Box* box = &boxes.at[entry.index]
     cdef double share = smaller(1, larger(0, (level - entry.before[upper]) / entry.mass)), width = box.b - box.a
     cdef double doubt = (entry.error[upper] + level * entries[0].error[1]) / entry.mass + 4 * DBL_EPSILON

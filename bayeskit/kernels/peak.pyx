@@ -24,18 +24,27 @@ cdef inline double margin(Peak peak) noexcept nogil:
     return 4 * peak.noise + 1e-14
 
 
+cdef inline bint is_stronger(const Box* pole, const Box* earlier) noexcept nogil:
+    """Of two poles, the mode is the one that holds more mass in a window that shrinks to nothing."""
+    if fabs(pole.top - earlier.top) > 1e-13:
+        return pole.top < earlier.top
+    return pole.log_mass > earlier.log_mass + 1e-9
+
+
 cdef Peak highest_peak(Boxes boxes) noexcept nogil:
     """Of tied modes, the smallest."""
     cdef Peak peak = Peak(NAN, -INFINITY, 0)
     cdef bint busy = True
     cdef Box* box
     cdef int i
+    cdef Box* pole = NULL
     for i in range(boxes.count):
         box = &boxes.at[i]
-        if box.state == CAP and box.b - box.a < INFINITY:
-            if box.top < -1e-13 and box.log_mass > -INFINITY and not peak.place <= box.anchor:
-                peak = Peak(box.anchor, INFINITY, 0)
-    while busy and boxes.status == DONE and peak.height < INFINITY:
+        if box.state == CAP and box.b - box.a < INFINITY and box.top < -1e-13 and box.log_mass > -INFINITY:
+            pole = box if pole == NULL or is_stronger(box, pole) else pole
+    if pole != NULL:
+        return Peak(pole.anchor, INFINITY, 0)
+    while busy and boxes.status == DONE:
         for i in range(boxes.count):
             box = &boxes.at[i]
             if box.state != CAP and larger(box.left, box.right) > peak.height and box.noise < INFINITY:

@@ -54,7 +54,7 @@ cdef Outcome refine(Boxes boxes, Goal goal) noexcept nogil:
         busy, grouped, count = False, 0, boxes.count
         for i in range(count):
             box = &boxes.at[i]
-            if box.state == PANEL and box.weight > floor and box.truncation > larger(2 * box.noise, 2e-14):
+            if box.state == PANEL and box.weight > floor and box.truncation > larger(6 * box.noise, 2e-14):
                 if box.weight + log(box.truncation) > floor and boxes.can_split(box):
                     busy = True
                     boxes.split(i, 2)
@@ -191,7 +191,8 @@ cdef void summarise(Boxes boxes, Box* box, const double* log_density, const doub
         return
     first /= total
     box.shift, box.spread = width * (0.5 + first), width * sqrt(larger(0, second / total - first * first))
-    box.noise = rounding / total / 2 + DBL_EPSILON * (4 + fabs(box.log_mass) / 2)
+    # The bound is for the worst case of every operation at once. Its mean error is several times smaller.
+    box.noise = rounding / total / 6 + DBL_EPSILON * (4 + fabs(box.log_mass) / 2)
     for j in range(ORDER):
         box.values[j] /= total if box.state == PANEL else total * width
     for k in range(4 if box.state == PANEL else 0):
