@@ -69,6 +69,13 @@ class CellsPosterior(JointPosterior):
     def _draws(self, size: int, rng: np.random.Generator) -> Any:
         return Dirichlet(self._shapes).draw(rng, (size, *self.shape), lambda shape: self._numbers[shape.name])
 
+    def _log_pdf(self, points: Any) -> Any:
+        from scipy.special import gammaln, xlogy
+
+        alpha, inside = self._alpha, (points >= 0).all(axis=-1) & (np.abs(points.sum(axis=-1) - 1) < 1e-12)
+        logs = (xlogy(alpha - 1, points) - gammaln(alpha)).sum(axis=-1) + gammaln(alpha.sum(axis=-1))
+        return np.where(inside, logs, -np.inf)
+
     def _log_normalizer(self) -> Entry:
         value = evaluator(log_normaliser(self._joint), 1.0)(self._values)
         return Entry(value, TOLERANCE * np.maximum(np.abs(value), 1), "closed form")

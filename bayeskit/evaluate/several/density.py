@@ -1,6 +1,7 @@
 """One problem with no exact integral: by quadrature for two or three unknowns, or else by sampling."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
@@ -109,20 +110,19 @@ class Density(Terrain):
         centres, spreads = np.array([self.bulk(x) for x in symbols]).T
         upper = np.triu_indices(size)
         known = {f"centre of {x}": centre for x, centre in zip(symbols, centres, strict=True)}
-        found = Quadrature(self, None, _deviations(symbols), known).run(
-            np.r_[spreads, np.outer(spreads, spreads)[upper]]
-        )
-        means = (
-            found.means[0]
-            if np.isfinite([*found.means[0], *found.errors[0]]).all()
-            else found.means[0] * np.nan
-        )
+        floors, means, errors = np.r_[spreads, np.outer(spreads, spreads)[upper]], np.nan, np.nan
+        # The squares may be beyond the quadrature where the unknowns themselves are not.
+        with suppress(ConvergenceError):
+            found = Quadrature(self, None, _deviations(symbols), known).run(floors)
+            if np.isfinite([*found.means[0], *found.errors[0]]).all():
+                means, errors = found.means[0], found.errors[0, 1:]
+        means, errors = means + 0 * floors, errors + 0 * floors
         products = np.empty((size, size))
         products[upper] = products.T[upper] = means[size:]
         return (
             centres + means[:size],
             products - np.outer(means[:size], means[:size]),
-            found.errors[0, 1 : size + 1],
+            errors[:size],
         )
 
     def bulk(self, x: Symbol) -> tuple[float, float]:
@@ -180,6 +180,10 @@ class Density(Terrain):
             offsets = boxes.points[left] - peak.point
             expected = peak.height - np.einsum("ij,jk,ik->i", offsets, peak.precision, offsets) / 2
             left = left[(boxes.heights[left] > expected + 0.5) & (boxes.points[left] != start).any(axis=1)]
+        if np.isnan([peak.height for peak in peaks]).any():
+            raise ConvergenceError(
+                "the joint density has no value at its highest point, which lies on an edge."
+            )
         top = max(peak.height for peak in peaks)
         return min((peak for peak in peaks if peak.height >= top - 1e-9), key=lambda peak: tuple(peak.point))
 

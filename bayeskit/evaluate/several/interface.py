@@ -168,6 +168,22 @@ class JointPosterior:
             mode, self._answer(lambda: self._picked(self._curvature(), self._shown, 2), 2)
         )
 
+    def log_pdf(self, points: Any, /) -> Any:
+        """The log of the joint density. Points have every unknown on their last axis, and broadcast."""
+        points = np.asarray(as_numbers("the point", points), float)
+        if points.shape[-1:] != (len(self._symbols),) or self._shown != self._symbols:
+            raise DataError(
+                f"the joint density takes points of all {len(self._symbols)} unknowns, on the last axis."
+            )
+        if not np.isfinite(points).all():
+            raise DataError("the points must be finite.")
+        with np.errstate(all="ignore"):
+            return self._answer(lambda: self._log_pdf(points), 0)
+
+    def pdf(self, points: Any, /) -> Any:
+        """The joint density."""
+        return as_number(np.exp(self.log_pdf(points)))
+
     def estimate(self, loss: Any, /) -> Any:
         """The mean under Squared, the marginal medians under Absolute, and the mode under ZeroOne."""
         return getattr(self, vector_summary(loss))()
@@ -260,6 +276,9 @@ class JointPosterior:
         raise NotImplementedError
 
     def _draws(self, size: int, rng: np.random.Generator) -> Any:
+        raise NotImplementedError
+
+    def _log_pdf(self, points: Any) -> Any:
         raise NotImplementedError
 
     def _log_normalizer(self) -> Entry:

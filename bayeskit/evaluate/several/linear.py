@@ -174,6 +174,20 @@ class LinearPosterior(JointPosterior):
         normal = self._spread @ rng.standard_normal((size, *self.shape, len(self._places), 1))
         return self._with_noise(self._mean + np.sqrt(scale)[..., None] * normal[..., 0], noise)
 
+    def _log_pdf(self, points: Any) -> Any:
+        noise = points[..., self._symbols.index(self._noise)] if self._noise else None
+        own = self._marginal(self._noise).log_pdf(noise) if self._noise else 0.0
+        z, log_slope = self._standardised(points[..., self._places], noise)
+        normal = log_slope - np.square(z).sum(axis=-1) / 2 - len(self._places) * np.log(2 * np.pi) / 2
+        return np.where(own == -np.inf, -np.inf, own + normal)
+
+    def _standardised(self, coefficients: Any, noise: Any) -> tuple[Any, Any]:
+        """The standard normal variables that give these coefficients at this noise, and the log of the Jacobian."""
+        at = self._values.with_({self._noise.name: noise} if self._noise else {})
+        root = self._fit.root / np.sqrt(elementwise(self._model.scale)(at))[..., None, None]
+        pivots = np.abs(np.diagonal(root, axis1=-2, axis2=-1))
+        return (root @ (coefficients - self._mean)[..., None])[..., 0], np.log(pivots).sum(axis=-1)
+
     def _require_raw_data(self) -> None:
         if np.isnan(self._fit.log_factor).any():
             raise DataError("this needs the raw observations, and not only their mean.")

@@ -69,8 +69,9 @@ def climb(surface: Surface, start: Any, free: Any = None) -> Peak:
         trials, before = np.tile(point, (len(_LENGTHS), 1)), volume
         trials[:, free] += _LENGTHS * step
         heights = np.nan_to_num(surface.heights(trials), nan=-np.inf, neginf=-np.inf)
-        best = 0 if gain < 1e-3 + noise and heights[0] >= height - 1e-12 - 10 * noise else np.argmax(heights)
-        if best and not heights[best] > height:
+        is_close = gain < 1e-3 + noise and heights[0] >= height - 1e-12 - 10 * noise
+        best = 0 if is_close else np.argmax(heights)
+        if not (is_close or heights[best] > height):
             break
         point = trials[best]
     return Peak(point, height, precision, False)

@@ -11,6 +11,8 @@ from sympy import Basic, Symbol
 from bayeskit.derive.elimination import Integrand, blocks_of
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import ModelError, UndefinedError
+from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.interface import JointPosterior, Problem
 from bayeskit.evaluate.several.rows import Densities
@@ -156,6 +158,28 @@ class ScalarsPosterior(JointPosterior):
             )
             drawn[x.name] = conditional.sample(1, rng)[0]
         return drawn
+
+    def _log_pdf(self, points: Any) -> Any:
+        integrand = self._integrand
+        if any(space.atoms for space in integrand.spaces):
+            raise ModelError("with point masses there is no joint density. Use the marginals.")
+        at = self._values.with_({x.name: points[..., k] for k, x in enumerate(self._symbols)})
+        inside = np.ones((), bool)
+        for space in integrand.spaces:
+            x, (lower, upper) = (
+                at[space.variable.name],
+                (elementwise(end)(at) for end in (space.lower, space.upper)),
+            )
+            inside = inside & (lower <= x) & (x <= upper) & (x == np.floor(x) if space.lattice else True)
+        for relation in integrand.support:
+            inside = inside & elementwise(relation)(at)
+        # Outside the support the formula has no value, and would be tried in vain at higher precision.
+        bulk = self.median() if not inside.all() else points
+        safe = np.where(inside[..., None], points, bulk)
+        logs = evaluator(integrand.log_density, 1.0)(
+            at.with_({x.name: safe[..., k] for k, x in enumerate(self._symbols)})
+        )
+        return np.where(inside, logs - self._solver.log_total(integrand, self._values).value, -np.inf)
 
     def _log_normalizer(self) -> Entry:
         return self._solver.log_total(self._integrand, self._values, self._joint.log_constant)

@@ -222,6 +222,11 @@ class SemiconjugatePosterior(LinearPosterior):
         means, variances = self._given(noise)
         return self._with_noise(self._turned(rng.normal(means, np.sqrt(variances))), noise)
 
+    def _standardised(self, coefficients: Any, noise: Any) -> tuple[Any, Any]:
+        (means, variances), matrix = self._given(noise), self._basis.matrix
+        z = (np.linalg.solve(matrix, coefficients[..., None])[..., 0] - means) / np.sqrt(variances)
+        return z, -np.linalg.slogdet(matrix).logabsdet - np.log(variances).sum(axis=-1) / 2
+
     def _log_normalizer(self) -> Entry:
         self._require_raw_data()
         found = self._solver.log_total(self._density(), self._known)

@@ -11,6 +11,7 @@ def test_counts_update_a_dirichlet_prior():
     )
     law = stats.dirichlet([4, 7, 13])
     np.testing.assert_allclose(post.mean(), law.mean())
+    assert post.pdf([0.2, 0.3, 0.5]) == pytest.approx(law.pdf([0.2, 0.3, 0.5]))
     np.testing.assert_allclose(post.cov(), law.cov())
     np.testing.assert_allclose(post.mode(), np.array([3, 6, 12]) / 21)
     assert post["p[2]"].median() == pytest.approx(stats.beta(7, 17).median())

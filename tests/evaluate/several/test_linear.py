@@ -26,6 +26,9 @@ def test_the_linear_model_agrees_with_the_gain_form_for_a_batch_of_data():
     np.testing.assert_allclose(post.estimate(bk.Absolute()), mean)
     np.testing.assert_allclose(post.cov(), [cov, cov])
     np.testing.assert_allclose(post.log_evidence(), stats.multivariate_normal(H @ mu0, total).logpdf(X))
+    np.testing.assert_allclose(
+        post.pdf([1, 1]), [stats.multivariate_normal(m, cov).pdf([1, 1]) for m in mean]
+    )
     gap = stats.norm(mean @ [1, -1], np.sqrt([1, -1] @ cov @ [1, -1]))
     np.testing.assert_allclose(post.probability("theta[1] > theta[2]"), gap.sf(0))
     np.testing.assert_allclose(post.expect("theta_1*theta_2"), mean.prod(axis=1) + cov[0, 1])

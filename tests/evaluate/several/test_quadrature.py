@@ -44,6 +44,7 @@ def test_newcombs_timings_give_student_and_inverse_gamma_marginals(route):
     assert post["m"].interval() == pytest.approx((23.5450286253786, 28.8549713746214), rel=1e-9)
     assert post.mode() == pytest.approx([26.2, 65 * 10.8**2 / 68], rel=1e-9)
     np.testing.assert_allclose(post.cov(), np.diag([mean.var(), variance.var()]), rtol=1e-8, atol=1e-8)
+    assert post.pdf([25, 100]) == pytest.approx(variance.pdf(100) * stats.norm(26.2, 10 / 66**0.5).pdf(25))
     v = post["v"]
     assert (v.mean(), v.median(), v.mode()) == pytest.approx(
         (variance.mean(), variance.median(), 65 * 10.8**2 / 67)
@@ -153,6 +154,8 @@ def test_three_unknowns_agree_with_the_matrix_route():
     np.testing.assert_allclose(nested.mean(), matrix.mean(), rtol=1e-8)
     np.testing.assert_allclose(nested.cov(), matrix.cov(), rtol=1e-7)
     np.testing.assert_allclose(nested.laplace().cov, matrix.laplace().cov, rtol=1e-7)
+    points = [[2, 1.5, 0.7], [2, 1.5, -1]]
+    np.testing.assert_allclose(nested.log_pdf(points), matrix.log_pdf(points), rtol=1e-8)
     assert nested.log_evidence() == pytest.approx(matrix.log_evidence(), rel=1e-9)
 
 
