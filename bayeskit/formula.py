@@ -24,6 +24,7 @@ from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.options import Options, current, options
 from bayeskit.render import Worked
 from bayeskit.symbolic import printing
+from bayeskit.symbolic.inverses import from_the_nearer_tail
 from bayeskit.symbolic.parse import is_scalar, parse_expression
 from bayeskit.symbolic.steps import Form, Step, chain, step
 from bayeskit.symbolic.worker import attempt
@@ -98,7 +99,7 @@ class Formula(Worked):
 
         with options(**vars(self.settings)):
             values = self._bind(keywords)
-            result = (self.numeric or evaluator(self.expr))(values)
+            result = (self.numeric or evaluator(self._evaluable))(values)
         if self.settings.on_error == "raise" and np.isnan(result).any():
             index = "".join(f"[{k}]" for k in first(np.isnan(result))) if np.ndim(result) else ""
             raise UndefinedError(f"the {self.name}{index} does not exist at these values.")
@@ -128,7 +129,7 @@ class Formula(Worked):
             if unknown.name in _names(answer) - self._own_symbols.keys():
                 raise ModelError(f"the answer holds the unknown {unknown}, but the {self.name} does not.")
         with options(**vars(self.settings)):
-            compare = partial(formula._differs_from, answer)
+            compare = partial(formula._differs_from, from_the_nearer_tail(answer))
             verdict = agreement(compare, formula._points(), _ANSWER_POINTS, "the answer gives the same")
             if (
                 verdict.status != "failed"
@@ -197,6 +198,10 @@ class Formula(Worked):
         return f"the {self.root} for which {text}" if self.kind == "implicit" else text
 
     @cached_property
+    def _evaluable(self) -> Basic:
+        return from_the_nearer_tail(self.expr)
+
+    @cached_property
     def _needs(self) -> list[Expr]:
         """The symbols that must have values. Mere notation, such as an argmax, does not show them."""
         return [] if self.expr.has(Form) else sorted(leaves(self.expr) - {self.root}, key=str)
@@ -255,7 +260,7 @@ class Formula(Worked):
         values = self._bind(point)
         expected = Reference.of((self.reference or self.numeric)(values))  # type: ignore[misc]
         if self.root is None:
-            value = shown_value(self.expr, values)
+            value = shown_value(self._evaluable, values)
             difference = f"the formula gives {shown(value)} but the check gives {shown(expected.value)}"
             return None if expected.admits(value) else difference
         if expected.at_limit:
@@ -269,7 +274,9 @@ class Formula(Worked):
         from bayeskit.verify.shown import shown_value
 
         values = self._bind(point)
-        expected = Reference.of(self.numeric(values) if self.numeric else shown_value(self.expr, values))
+        expected = Reference.of(
+            self.numeric(values) if self.numeric else shown_value(self._evaluable, values)
+        )
         if self.kind == "closed":
             expected = expected._replace(tolerance=expected.tolerance / 1000)
         if not expected.admits(expected.value):

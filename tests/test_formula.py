@@ -180,6 +180,20 @@ def test_a_divergent_integral_is_infinite_and_not_refuted():
     assert mean.verify().status != "failed"
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_truncated_median_is_right_forty_deviations_from_the_data(side):
+    median = derive("A ~ Uniform(-1, 1); y ~ Normal(A, sd=0.5)").median()
+    assert median(y=21 * side) == pytest.approx(0.991342936617674 * side, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "likelihood", ["Exponential(rate=t)", "Exponential(scale=t)", "Geometric(t, start=0)"]
+)
+def test_truncated_quantiles_are_verified_in_both_tails(likelihood):
+    verdict = derive(f"t ~ Uniform(a, b); x[i] ~ {likelihood}").quantile("q").verify()
+    assert verdict, verdict
+
+
 def test_a_risk_averages_over_the_data_even_if_they_were_fixed():
     derived = derive(POLL, a=3, b=2, N=500, y=287)
     assert derived.risk(bk.Squared())() == pytest.approx(0.000396039603960396)

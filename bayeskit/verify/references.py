@@ -11,6 +11,7 @@ from sympy import Add, Expr, Rational, Sum, Symbol, sign
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import ConvergenceError, UndefinedError
 from bayeskit.evaluate.exact import exact
+from bayeskit.evaluate.expression import evaluator
 from bayeskit.families.finite import indicator
 from bayeskit.families.law import Scalar
 from bayeskit.verify.numeric import RTOL, Discrepancy, Reference, shown
@@ -82,8 +83,8 @@ def audit(joint: Joint, posterior: Any, values: Mapping[str, Any]) -> None:
             exact(joint.measure().upper, values)
         ):
             continue
-        declared, reduced = exact(raw, point), exact(joint.log_likelihood, point)
-        if exact(outside, point) > 0:
+        declared, reduced = (evaluator(each, 1.0)(point) for each in (raw, joint.log_likelihood))
+        if evaluator(outside, 1.0)(point) > 0.5:
             raise Discrepancy(
                 f"the posterior has mass at {x} = {shown(point[x.name])}, which the data rule out"
             )
