@@ -11,6 +11,7 @@ from sympy import (
     Determinant,
     DiagMatrix,
     DiagonalOf,
+    HadamardPower,
     Identity,
     ImmutableMatrix,
     Indexed,
@@ -100,6 +101,8 @@ class _Evaluation:
         if isinstance(expr, DiagMatrix):
             column = self.of(expr.args[0])
             return column * np.eye(column.shape[-2])
+        if isinstance(expr, HadamardPower):
+            return self.of(expr.base) ** float(expr.exp)
         if isinstance(expr, OneMatrix):
             return np.ones((self._size(expr.rows), self._size(expr.cols)))
         if isinstance(expr, DiagonalOf):

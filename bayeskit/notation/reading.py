@@ -201,6 +201,8 @@ class _Reader(Builder):
                     raise node.error(
                         f"{node.text} is declared without an index, but used as {node.text}[{letter}]."
                     )
+        for name in letters.keys() & letters.values() | self._targets.keys() & letters.values():
+            raise ModelError(f"{name} is an index, so it cannot name anything else. Rename one of them.")
         return letters
 
     def _find_ranks(self) -> dict[str, str]:

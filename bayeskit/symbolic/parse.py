@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import sympy
+from mpmath.libmp import NoConvergence
 from sympy import Add, Basic, Expr, Float, ImmutableMatrix, Indexed, IndexedBase, Mul, Rational, S, Symbol
 from sympy.logic.boolalg import Boolean
 from sympy.matrices.expressions.matexpr import MatrixElement
@@ -36,7 +37,6 @@ _CALLS: dict[str, Callable[..., Any]] = {
     **FUNCTIONS,
 }
 _TAKE_TUPLES = ("Piecewise", "Sum", "Integral")
-_FACTORIALS = ("factorial", "gamma", "binomial")
 # SymPy works these out digit by digit at whole numbers.
 _EAGER = ("polygamma", "digamma", "trigamma", "zeta", "lowergamma", "uppergamma")
 _EAGER_UP_TO = 200
@@ -148,7 +148,7 @@ class Builder:
             limits.check_size([value])
         except BayeskitError as error:
             raise (error if str(error).startswith("line ") else located(node.line, str(error))) from None
-        except (TypeError, ValueError, ArithmeticError, NotImplementedError) as error:
+        except (TypeError, ValueError, ArithmeticError, NotImplementedError, NoConvergence) as error:
             raise node.error(f"the expression has no meaning: {str(error).strip():.200}") from None
         return value
 
@@ -267,6 +267,10 @@ class Builder:
         if node.args[0][:2] == ("name", "e") and "e" not in self.names:
             raise node.error("e is an ordinary name here. Write exp(x) for the exponential, or rename e.")
         base, exponent = self._numbers(node)
+        if base.is_Matrix and base.cols == 1 and exponent.is_Rational and abs(exponent) <= 2:
+            # That of each component, as in diag(s^2).
+            powers = sympy.HadamardPower(base, exponent)
+            return powers.as_explicit() if isinstance(base, ImmutableMatrix) else powers
         if not is_scalar(exponent) or (base.is_Matrix and exponent not in (-1, 1, 2)):
             raise node.error("a matrix can only be squared or inverted, and cannot be an exponent.")
         if is_scalar(base):
@@ -354,8 +358,7 @@ def _applied(name: str, arguments: list[Expr]) -> Expr:
         if name == "sqrt":
             limits.check_power(argument, S.Half)
     largest = max((abs(argument) for argument in arguments if argument.is_Rational), default=0)
-    if name in _FACTORIALS and largest > limits.MAX_FACTORIAL:
-        raise ModelError(f"{name} is limited to numbers up to {limits.MAX_FACTORIAL:,}. Use loggamma.")
+    limits.check_costly(name, arguments)
     try:
         lazy = name in _EAGER and largest > _EAGER_UP_TO
         return _CALLS[name](*arguments, evaluate=False) if lazy else _CALLS[name](*arguments)

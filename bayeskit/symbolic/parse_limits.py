@@ -1,6 +1,6 @@
 """Limits on expressions, checked before SymPy is asked to do the work that they would cost."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from sympy import Add, Basic, Expr, Mul, Rational, log
@@ -10,12 +10,19 @@ from bayeskit.errors import ModelError
 MAX_DIGITS = 4000
 MAX_ROOT_DIGITS = 400
 MAX_EXPONENT = 10**15
-MAX_FACTORIAL = 10**6
 MAX_TERMS = 20_000
 MAX_DEPTH = 60
 MAX_ARGUMENTS = 32
 MAX_SIZE = 1000
 
+# The largest constant argument of the functions whose cost grows with it.
+_COSTLY = (
+    dict.fromkeys(("factorial", "gamma", "binomial"), 10**6)
+    | dict.fromkeys(("besseli", "marcum_q"), 10**3)
+    | dict.fromkeys(
+        ("gamma_p", "gamma_q", "gamma_p_inv", "gamma_q_inv", "beta_i", "beta_i_inv", "beta_ic_inv"), 10**7
+    )
+)
 _BITS_PER_DIGIT = 3.33
 _TOO_LARGE = f"a number would have more than {MAX_DIGITS:,} digits. Work with its logarithm."
 
@@ -60,6 +67,15 @@ def check_argument(value: Basic) -> None:
         size = abs(value.evalf(3))
         if size.is_Float and size > Rational(10) ** MAX_DIGITS:
             raise ModelError(_TOO_LARGE)
+
+
+def check_costly(name: str, arguments: Sequence[Expr]) -> None:
+    """Refuse a function of constants that would take long to evaluate."""
+    if name in _COSTLY and all(argument.is_number for argument in arguments):
+        for argument in (argument for argument in arguments if argument.is_finite):
+            if abs(argument) > _COSTLY[name]:
+                hint = " Use loggamma." if name in ("factorial", "gamma", "binomial") else ""
+                raise ModelError(f"{name} is limited to numbers up to {_COSTLY[name]:,}.{hint}")
 
 
 def _coefficient(expr: Expr) -> Rational:

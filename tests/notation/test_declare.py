@@ -143,6 +143,7 @@ def test_shapes_follow_from_the_families():
         ("t ~ Jeffreys(); x[i] ~ Uniform(0, t)", "no Fisher information"),
         ("x ~ MultivariateNormal(m, v*C)", "either could be the matrix"),
         ("x ~ MultivariateNormal([[1, 2]] @ [1, 2, 3], C)", "line 1"),
+        ("m ~ Flat(); x[i] ~ Normal(m*i[i], 1)", "i is an index"),
         ("# nothing", "no random variable"),
     ],
 )

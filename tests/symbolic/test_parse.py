@@ -109,7 +109,8 @@ doubling = "a0 = y + 1;" + "".join(f"a{k + 1} = sin(a{k}) + cos(a{k});" for k in
 for formula in ["9^9^9^9", "factorial(10^9)", "(" * 10_000 + "1" + ")" * 10_000,
                 "1+" * 50_000_000, "1e999999999",
                 "(2*y)^1e12", "exp(1e12*log(2))", "sqrt(2)^1e12", "floor(exp(exp(exp(9))))", "-" * 5000 + "1",
-                "binomial(1e9, 5e8)", "sqrt(10^3000 + 1)", "a18, 1);" + doubling + "z ~ Normal(x"]:
+                "binomial(1e9, 5e8)", "marcum_q(1e9, 1e9, 1e9)",
+                "sqrt(10^3000 + 1)", "a18, 1);" + doubling + "z ~ Normal(x"]:
     try:
         declare(f"x ~ Normal({formula}, 1)")
     except ModelError:

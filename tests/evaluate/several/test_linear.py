@@ -42,6 +42,15 @@ def test_a_batch_of_matrices_equals_its_rows():
     assert batch.log_evidence()[1] == pytest.approx(row.log_evidence())
 
 
+@pytest.mark.parametrize("spreads", ["s", "[1, 2, 3]"])
+def test_a_diagonal_covariance_weights_the_rows(spreads):
+    model = bk.Model(f"b ~ Flat(); y ~ MultivariateNormal(X @ b, diag({spreads}^2))")
+    values = {"X": np.ones((3, 1)), "y": [4, 2, 1]} | ({"s": [1, 2, 3]} if spreads == "s" else {})
+    expected = np.average([4, 2, 1], weights=[1, 1 / 4, 1 / 9])
+    assert model.posterior(**values).mean() == pytest.approx([expected])
+    assert model.derive().mean()(**values) == pytest.approx([expected])
+
+
 def test_a_vector_mean_takes_its_sample_or_the_sample_mean():
     model, x = bk.Model("m ~ MultivariateNormal(0, eye(2)); x[i] ~ MultivariateNormal(m, C)"), DESIGN[:, 1:3]
     C = np.array([[2, 1], [1, 2]])
