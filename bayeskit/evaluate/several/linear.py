@@ -182,7 +182,7 @@ class LinearPosterior(JointPosterior):
         return np.where(own == -np.inf, -np.inf, own + normal)
 
     def _standardised(self, coefficients: Any, noise: Any) -> tuple[Any, Any]:
-        """The standard normal variables that give these coefficients at this noise, and the log of the Jacobian."""
+        """The standard normals that give these coefficients at this noise, and the log of the Jacobian."""
         at = self._values.with_({self._noise.name: noise} if self._noise else {})
         root = self._fit.root / np.sqrt(elementwise(self._model.scale)(at))[..., None, None]
         pivots = np.abs(np.diagonal(root, axis1=-2, axis2=-1))
