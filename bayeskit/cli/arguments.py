@@ -119,7 +119,7 @@ loss_option = click.option(
     metavar="LOSS",
     multiple=True,
     callback=losses,
-    help="The Bayes estimator under a loss: squared, absolute, zero-one, Linex(c), or a formula in d.",
+    help="The Bayes estimator under a loss: squared, absolute, zero-one, Linex(2), or a formula in d.",
 )
 event_option = click.option(
     "--probability",

@@ -116,43 +116,43 @@ def detect(
       bayeskit test --h0 noise.bayes --h1 signal.bayes --priors 0.7,0.3 --miss 5 A=1 --data x.csv
       bayeskit test --h0 noise.bayes --h1 signal.bayes -o detector.pdf
     """
-    costs = {name: more[name] for name in ("miss", "false_alarm") if more[name] is not None}
-    if pfa is not None and (priors or costs):
-        raise click.UsageError(
-            "Choose --pfa for a Neyman–Pearson rule or --priors and costs for a Bayes rule."
-        )
-    if (solve or power) and not (solve and power and pfa):
-        raise click.UsageError("--solve, --power and --pfa go together.")
-    bayes = (
-        (priors and list(np.ravel(arguments.numbers("--priors", priors))), Costs(**costs))
-        if priors or costs
-        else None
-    )
-    test, joints = LikelihoodRatioTest(h0, h1), [joint_of(each) for each in declare_alike([h0, h1])]
-    data_names = {*test.observed, *(statistic.name for statistic in catalogue(joints))}
-    report = _Report(
-        test, Names.of(*joints), data_names, pfa, bayes, (solve, power) if solve and power else None
-    )
-
-    numeric = report.has_rule or more["data"] or data_names & given.keys()
-    formats = _FORMATS if numeric else solutions.FORMATS
-    format = tables.chosen_format(format, output, formats, "table" if numeric else "text")
-    if format in solutions.FORMATS.values() and not (report.has_rule or plot):
-        solutions.deliver_solution(test.derive(**arguments.exactly(given)), format, output, more)
-        return
-    problems = gather(report.names, given, **{name: more[name] for name in _DATA_OPTIONS})
-    results = (
-        problems.solved(report, singly=bool(solve)) if numeric or format in tables.FORMATS.values() else {}
-    )
-    if (plot or format in solutions.FORMATS.values()) and len(problems.rows) > 1:
-        raise DataError(
-            f"a figure or a worked solution needs one problem, but there are {len(problems.rows)}."
-        )
-    design = report.design(problems.values(0)) | ({solve: results[solve][0]} if solve else {})
+    report = _report(h0, h1, pfa, priors, solve, power, more)
+    numeric = report.has_rule or more["data"] or report.data_names & given.keys()
+    formats, usual = (_FORMATS, "table") if numeric else (solutions.FORMATS, "text")
+    format = tables.chosen_format(format, output, formats, usual)
+    as_table = format in tables.FORMATS.values()
+    if as_table or plot or report.has_rule:
+        problems = gather(report.names, given, **{name: more[name] for name in _DATA_OPTIONS})
+        if (plot or not as_table) and len(problems.rows) > 1:
+            raise DataError(f"a figure or a solution needs one problem, but there are {len(problems.rows)}.")
+        results = problems.solved(report, singly=bool(solve)) if as_table or solve else {}
+        design = report.design(problems.values(0)) | ({solve: results[solve][0]} if solve else {})
     if plot:
-        save_figure(plot, lambda plots, ax: plots.roc(test, ax=ax, **design))
-    if format in tables.FORMATS.values():
+        save_figure(plot, lambda plots, ax: plots.roc(report.test, ax=ax, **design))
+    if as_table:
         tables.deliver(tables.formatted(results, format), output)
     else:
-        worked = report.rule(design) if report.has_rule else test.derive(**arguments.exactly(given))
+        worked = report.rule(design) if report.has_rule else report.test.derive(**arguments.exactly(given))
         solutions.deliver_solution(worked, format, output, more)
+
+
+def _report(
+    h0: str,
+    h1: str,
+    pfa: float | None,
+    priors: str | None,
+    solve: str | None,
+    power: float | None,
+    more: dict[str, Any],
+) -> _Report:
+    costs = {name: more[name] for name in ("miss", "false_alarm") if more[name] is not None}
+    if pfa is not None and (priors or costs):
+        raise click.UsageError("Choose --pfa for a Neyman–Pearson rule, or --priors and costs for Bayes'.")
+    if (solve or power) and not (solve and power and pfa):
+        raise click.UsageError("--solve, --power and --pfa go together.")
+    chances = list(np.ravel(arguments.numbers("--priors", priors))) if priors else None
+    bayes = (chances, Costs(**costs)) if priors or costs else None
+    test, joints = LikelihoodRatioTest(h0, h1), [joint_of(each) for each in declare_alike([h0, h1])]
+    data_names = {*test.observed, *(statistic.name for statistic in catalogue(joints))}
+    target = (solve, power) if solve and power else None
+    return _Report(test, Names.of(*joints), data_names, pfa, bayes, target)
