@@ -94,6 +94,13 @@ class _Reader(Builder):
     def variable(self, statement: Statement) -> Variable:
         """The variable of a ``~`` statement."""
         self._own = self.meaning(Node("name", statement.target, (), statement.body.line))
+        if self._own.is_Matrix and (
+            self._own.cols != 1 or statement.target in {n.text for n in _references([statement.body])}
+        ):
+            raise statement.body.error(
+                f"{statement.target} is used as an array, but a random variable can only be a number, or a "
+                f"vector with a named law."
+            )
         law: Law = read_law(statement.body, self, self._bodies.keys() - self._letters.keys())
         if statement.shift is not None:
             shift = self.build(statement.shift)

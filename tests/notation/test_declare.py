@@ -144,6 +144,7 @@ def test_shapes_follow_from_the_families():
         ("x ~ MultivariateNormal(m, v*C)", "either could be the matrix"),
         ("x ~ MultivariateNormal([[1, 2]] @ [1, 2, 3], C)", "line 1"),
         ("m ~ Flat(); x[i] ~ Normal(m*i[i], 1)", "i is an index"),
+        ("C ~ Flat(); x ~ MultivariateNormal(m, C)", "C is used as an array"),
         ("# nothing", "no random variable"),
     ],
 )
