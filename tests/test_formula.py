@@ -212,6 +212,7 @@ def test_the_clipped_mean_has_atoms_at_the_limits():
     assert law.probability("A_hat == A0")(**values) == pytest.approx(stats.norm.sf(1, 0.8, 0.5))
     assert law.cdf(0)(**values) == pytest.approx(stats.norm.cdf(0, 0.8, 0.5))
     assert law.var().verify()
+    assert law.pdf().verify()
     assert isinstance(law.distribution, bk.Mixture)
 
 

@@ -80,7 +80,7 @@ def with_number(working: Sequence[Step], value: float, root: Symbol | None) -> t
     ]
     if not places or not isfinite(value) or value == 0:
         return tuple(working)
-    last, number = working[places[-1]], Float(value, _DIGITS)
+    last, number = working[places[-1]], Float(f"{value:.{_DIGITS}g}", _DIGITS)
     line = last.lines[-1]
     if root is not None:
         lines = (*last.lines, chain(root, "approx", number))

@@ -183,6 +183,18 @@ def law_steps(
     yield from named_law(summaries, data, joint, key)
 
 
+def point_mass_step(measure: Measure, given: tuple[Expr, ...]) -> Step:
+    """The atoms and the density of a law that already totals one."""
+    x = measure.variable
+    events = ((Eq(x, at, evaluate=False), mass) for at, mass in measure.atoms)
+    lines = [chain(steps.probability(event, given), "=", tidy(exponential(mass))) for event, mass in events]
+    if measure.has_density:
+        lines.append(
+            chain(steps.density(x, given), "=", exponential(measure.log_density), where=_support(measure))
+        )
+    return step("law", "Wherever the estimator is constant, that value has a point mass:", *lines)
+
+
 def named_law(summaries: Summaries, data: tuple[Expr, ...], joint: Joint, key: str) -> Iterator[Step]:
     """The step that names a recognised law."""
     if (match := summaries.match) is None:

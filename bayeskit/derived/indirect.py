@@ -4,6 +4,7 @@ A mean or a probability under such a law is the mean of some function under the 
 where the law itself has none, and a check that does not pass through the law's own density.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -300,7 +301,11 @@ class SamplingLaw(IndirectLaw):
             blankable=False,
             x=self.given[0],
         )
-        named = narrative.law_steps(self.summaries, self.given, self.joint, "law") if self._measure else ()
+        named: Iterable[Step] = ()
+        if self._measure and self._measure.atoms:
+            named = [narrative.point_mass_step(self._measure, self.given)]
+        elif self._measure:
+            named = narrative.law_steps(self.summaries, self.given, self.joint, "law")
         return (narrative.model_step(self.joint), setting, *named)
 
     def __repr__(self) -> str:

@@ -51,7 +51,7 @@ def of_chance(value: float) -> Reference:
 def of_logarithm(log_value: float) -> Reference:
     """A density or an evidence, which need not fit in a double."""
     if abs(log_value) == float("inf"):
-        return Reference(mpmath.exp(log_value), 0)
+        return Reference(mpmath.exp(log_value), 1e-290)
     return Reference(value := mpmath.exp(log_value), value * (RTOL + _ROUNDING * abs(log_value)))
 
 

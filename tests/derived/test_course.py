@@ -312,3 +312,9 @@ def test_conjugate_results_are_proved_when_sympy_is_given_time(source):
 
 def test_nothing_is_called_proved_without_a_proof():
     assert bk.Model(POLL).derive().mean().verify().status == "agreed"
+
+
+def test_a_result_without_symbols_is_also_shown_as_a_correctly_rounded_decimal():
+    derived = bk.Model(POLL).derive(**SURVEY)
+    assert "289/503 ≈ 0.574553" in derived.mode().text()
+    assert "≈ 0.574356" in derived.median().text()
