@@ -305,7 +305,7 @@ class DerivedClassifier(Worked):
         if not expr.atoms(Symbol) and shown != expr:
             with suppress(ConvergenceError, ModelError):
                 values = self._scoring.alternatives.bind({})
-                items += ["approx", Float(mean_cost(self._scoring, values, errors=True), 6)]
+                items += ["approx", Float(mean_cost(self._scoring, values, errors=True))]
         return step("error", "The probability of error is", chain(*items))
 
     def _between_roots(self, pair: Pair) -> tuple[Expr, dict[Expr, Expr], tuple[Basic, ...]] | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from sympy import Basic, Eq, Expr, Indexed, MatrixSymbol, Mul, Rational, Sum, Symbol, log
+from sympy import Basic, Eq, Expr, Indexed, MatrixSymbol, Mul, Rational, Sum, Symbol, log, nfloat
 
 from bayeskit.decide.alternatives import Alternatives
 from bayeskit.decide.vectors import is_explicit
@@ -81,7 +81,7 @@ def _line_with_decimals(line: Chain) -> Chain:
 
     def rounded(term: Basic) -> Basic:
         if isinstance(term, Expr) and not term.has(Form):
-            return term.evalf(6)
+            return nfloat(term)
         return term.func(*map(rounded, term.args)) if isinstance(term, Eq) else term
 
     terms = [rounded(term) if unwieldy(term) else term for term in line.terms]
@@ -91,7 +91,7 @@ def _line_with_decimals(line: Chain) -> Chain:
     ]
     last = terms[-1]
     if relations[-1:] == ["="] and isinstance(last, Expr) and last.is_number and last.args:
-        terms, relations = [*terms, last.evalf(6)], [*relations, "approx"]
+        terms, relations = [*terms, last.evalf()], [*relations, "approx"]
     return replace(line, terms=tuple(terms), relations=tuple(relations))
 
 

@@ -143,4 +143,4 @@ def rule_steps(pair: Pair, parameters: Mapping[str, Any], numbers: Mapping[str, 
 
 
 def _number(value: float) -> Expr:
-    return steps.as_term(int(value)) if value.is_integer() else Float(value, 6)
+    return steps.as_term(int(value)) if value.is_integer() else Float(value)
