@@ -16,9 +16,9 @@ from bayeskit.evaluate.answers import Answer, Route, joined, refusal
 from bayeskit.evaluate.atoms import Atoms
 from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
 from bayeskit.evaluate.closed import ClosedForm
-from bayeskit.evaluate.curvature import curvature_at
 from bayeskit.evaluate.expression import names_in
 from bayeskit.evaluate.keywords import as_numbers
+from bayeskit.evaluate.pointwise import curvature_at
 from bayeskit.evaluate.quadrature import Quadrature
 from bayeskit.evaluate.summary import Entry, Summary
 from bayeskit.evaluate.values import Values
@@ -69,7 +69,7 @@ class Posterior:
         *,
         log_constant: Expr = S.Zero,
         priors: tuple[Measure, ...] = (),
-        names: Callable[[], Mapping[str, Basic]] | None = None,
+        names: Mapping[str, Basic] | None = None,
         route: Route | None = None,
     ) -> None:
         self.measure, self.options = measure, current()
@@ -283,7 +283,7 @@ class Posterior:
             *(x for atom in measure.atoms for x in atom),
         )
         own = {x.name: x for part in parts for x in part.free_symbols if not isinstance(x, Indexed)}
-        return {**(self._names() if self._names else own), measure.variable.name: measure.variable}
+        return {**(self._names or own), measure.variable.name: measure.variable}
 
     def given(self, values: Values) -> "Posterior":
         """The same posterior with other checked values, which may add symbols and widen the batch."""

@@ -1,4 +1,4 @@
-"""The curvature of a log-density at its mode."""
+"""The log-density at single points: its curvature at the mode, and its change from the bulk."""
 
 from functools import lru_cache
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from bayeskit.compile.derivative import derivative
-from bayeskit.compile.graph import ONE
-from bayeskit.compile.integrand import BASE, OFFSET
+from bayeskit.compile.graph import ONE, ZERO, apply, select, substituted
+from bayeskit.compile.integrand import BASE, OFFSET, REFERENCE, centred
+from bayeskit.compile.rounding import STEEP, rounding_error
 from bayeskit.evaluate.answers import ULP
-from bayeskit.evaluate.batch import Batch, shaped
+from bayeskit.evaluate.batch import Batch, Floats, Rows, count, shaped
 from bayeskit.evaluate.expression import names_in
 from bayeskit.evaluate.launch import integrand_of
 from bayeskit.evaluate.routine import Routine
@@ -40,3 +41,16 @@ def curvature_at(measure: Measure, values: Values, mode: Any) -> Any:
         # On both sides the slope must be what the curvature predicts: at a kink or a boundary it is not.
         level = [np.abs(at(side * step)[0] / (side * step * curvature) + 1) < 0.5 for side in (-1, 1)]
     return shaped(np.where(level[0] & level[1] & (curvature > 0), curvature, np.nan).ravel(), values.shape)
+
+
+@lru_cache(maxsize=256)
+def _change(measure: Measure) -> Routine:
+    [change] = substituted([centred(integrand_of(measure).log_density)], {OFFSET: ZERO})
+    is_sound = rounding_error(change, STEEP).of(change) < 1e-8 * apply("max", abs(change), 1)
+    return Routine([select(is_sound, change, np.nan)])
+
+
+def change_at(measure: Measure, batch: Batch, rows: Rows, start: Floats, points: Floats) -> Floats:
+    """The log-density's change from a start in each row to some points, or NaN where rounding may spoil it."""
+    batch = batch.at(rows, str(REFERENCE.label), start).at(slice(0, count(rows)), str(BASE.label), points)
+    return _change(measure)(batch, slice(0, points.size)).reshape(points.shape)
