@@ -40,8 +40,12 @@ def medians(rng):
 def truncated_normal(rng):
     y = rng.normal(0, 1, 100_000)
     model = bk.Model("A ~ Uniform(-1, 1); y ~ Normal(A, sd=1/2)")
-    peer = {"`truncnorm.mean`": lambda: stats.truncnorm.mean(2 * (-1 - y[:500]), 2 * (1 - y[:500]), y[:500], 0.5)}
-    yield compare("Truncated-normal means", lambda: model.posterior(y=y).mean(), peer, 300, count=len(y), peer_count=500)
+    peer = {
+        "`truncnorm.mean`": lambda: stats.truncnorm.mean(2 * (-1 - y[:500]), 2 * (1 - y[:500]), y[:500], 0.5)
+    }
+    yield compare(
+        "Truncated-normal means", lambda: model.posterior(y=y).mean(), peer, 300, count=len(y), peer_count=500
+    )
 
 
 def one_at_a_time(rng):
@@ -59,15 +63,27 @@ def formulas(rng):
     y = rng.normal(0, 2, MILLION)
     slab = "t ~ Mixture([1 - w, w], [PointMass(0), Normal(0, sd=tau)]); y ~ Normal(t, sd=sigma)"
     cases = (
-        ("the poll's mean", bk.Model(POLL).derive().mean(), {"a": 3.0, "b": 2.0, "N": 500.0, "y": rng.binomial(500, 0.5, MILLION) * 1.0}, 1),
-        ("the spike-and-slab mean", bk.Model(slab).derive().mean(), {"w": 0.2, "tau": 2.0, "sigma": 0.8, "y": y}, 2),
+        (
+            "the poll's mean",
+            bk.Model(POLL).derive().mean(),
+            {"a": 3.0, "b": 2.0, "N": 500.0, "y": rng.binomial(500, 0.5, MILLION) * 1.0},
+            1,
+        ),
+        (
+            "the spike-and-slab mean",
+            bk.Model(slab).derive().mean(),
+            {"w": 0.2, "tau": 2.0, "sigma": 0.8, "y": y},
+            2,
+        ),
     )
     for name, formula, values, target in cases:
         by_name = {symbol.name: symbol for symbol in formula.expr.free_symbols}
         plain = sympy.lambdify([by_name[key] for key in values], formula.expr, "numpy", cse=True)
         peers = {
             "`lambdify`": lambda plain=plain, values=values: plain(*values.values()),
-            "numexpr": lambda formula=formula, values=values: numexpr.evaluate(str(formula.expr), values | {"pi": np.pi}),
+            "numexpr": lambda formula=formula, values=values: numexpr.evaluate(
+                str(formula.expr), values | {"pi": np.pi}
+            ),
         }
         yield compare(f"Formula: {name}", lambda f=formula, v=values: f(**v), peers, target, count=MILLION)
 

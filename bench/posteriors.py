@@ -138,7 +138,11 @@ def peak_finder(log_density):
     def peak(t, a, b):
         curvature = t
         for _ in range(NEWTON_STEPS):
-            left, middle, right = log_density(t - 1e-3, a, b), log_density(t, a, b), log_density(t + 1e-3, a, b)
+            left, middle, right = (
+                log_density(t - 1e-3, a, b),
+                log_density(t, a, b),
+                log_density(t + 1e-3, a, b),
+            )
             curvature = (2 * middle - left - right) / 1e-6
             t = t + (right - left) / 2e-3 / curvature
         return t, curvature**-0.5
@@ -197,10 +201,18 @@ def by_scipy(problem):
         args = (mode, width, log_density(mode, a, b), a, b)
         total = mass(16, *args)
         first = integrate.tanhsinh(
-            lambda z, *args: value(args[0] + args[1] * z) * density(z, *args), -16, 16, args=args, rtol=1e-10, minlevel=4
+            lambda z, *args: value(args[0] + args[1] * z) * density(z, *args),
+            -16,
+            16,
+            args=args,
+            rtol=1e-10,
+            minlevel=4,
         ).integral
         root = elementwise.find_root(
-            lambda z, total, *args: mass(z, *args) / total - 0.5, (-1, 1), args=(total, *args), tolerances={"xatol": 1e-10}
+            lambda z, total, *args: mass(z, *args) / total - 0.5,
+            (-1, 1),
+            args=(total, *args),
+            tolerances={"xatol": 1e-10},
         )
         return first / total, value(mode + width * root.x)
 
@@ -217,7 +229,9 @@ def batches(rng):
         model, data = bk.Model(problem.model), problem.data
         for name, peer in (("Numba", by_numba), ("JAX", by_jax)):
             ours = lambda model=model, data=data: model.posterior(**data).mean()  # noqa: E731
-            yield compare(f"Mean: {problem.name}", ours, {name: peer(problem)}, 2, within=1e-7, count=COUNT, rounds=3)
+            yield compare(
+                f"Mean: {problem.name}", ours, {name: peer(problem)}, 2, within=1e-7, count=COUNT, rounds=3
+            )
         yield compare(
             f"Mean and median: {problem.name}",
             lambda model=model, data=data: mean_and_median(model, data),
@@ -239,14 +253,18 @@ def cauchy_location(rng):
             def integrand(m):
                 return m**power * math.exp(-m * m / 200) / np.prod(1 + (x - m) ** 2)
 
-            return integrate.quad(integrand, -80, end, points=x[(x > -80) & (x < end)], epsabs=0, epsrel=1e-10, limit=200)[0]
+            return integrate.quad(
+                integrand, -80, end, points=x[(x > -80) & (x < end)], epsabs=0, epsrel=1e-10, limit=200
+            )[0]
 
         total = mass(80)
         return mass(80, 1) / total, optimize.brentq(lambda m: mass(m) / total - 0.5, -20, 20, xtol=1e-10)
 
     peer = {"`quad`, `brentq`": lambda: np.transpose([one(x) for x in samples[:30]])}
     ours = lambda: mean_and_median(model, {"x": samples})  # noqa: E731
-    yield compare("Mean and median: Cauchy location", ours, peer, 20, within=1e-8, count=2000, peer_count=30, rounds=3)
+    yield compare(
+        "Mean and median: Cauchy location", ours, peer, 20, within=1e-8, count=2000, peer_count=30, rounds=3
+    )
 
 
 def long_series(rng):
@@ -260,12 +278,20 @@ def long_series(rng):
     def by_quad():
         top, ends = log_density(peak), (peak - 10 * width, peak + 10 * width)
         total, first = (
-            integrate.quad(lambda m, k=k: m**k * math.exp(log_density(m) - top), *ends, epsabs=0, epsrel=1e-10)[0]
+            integrate.quad(
+                lambda m, k=k: m**k * math.exp(log_density(m) - top), *ends, epsabs=0, epsrel=1e-10
+            )[0]
             for k in (0, 1)
         )
         return first / total
 
-    yield compare("Mean from 100,000 observations", lambda: model.posterior(x=x).mean(), {"`quad`": by_quad}, 10, rounds=3)
+    yield compare(
+        "Mean from 100,000 observations",
+        lambda: model.posterior(x=x).mean(),
+        {"`quad`": by_quad},
+        10,
+        rounds=3,
+    )
 
 
 def rows():

@@ -22,7 +22,14 @@ class Row(NamedTuple):
 
     def __str__(self):
         ratio = self.theirs / self.ours
-        cells = (self.work, self.peer, _shown(self.ours), _shown(self.theirs), f"{ratio:.3g}", f"{self.target:.3g}")
+        cells = (
+            self.work,
+            self.peer,
+            _shown(self.ours),
+            _shown(self.theirs),
+            f"{ratio:.3g}",
+            f"{self.target:.3g}",
+        )
         return f"| {' | '.join(cells)}{'' if ratio >= self.target else ', missed'} |"
 
 
@@ -30,7 +37,9 @@ HEADER = "| Work | Peer | bayeskit | Peer's time | Ratio | Target |\n|---|---|--
 
 
 def _shown(seconds):
-    unit, size = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= s), ("ns", 1e-9))
+    unit, size = next(
+        ((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= s), ("ns", 1e-9)
+    )
     return f"{seconds / size:.3g} {unit}"
 
 

@@ -52,9 +52,9 @@ def _change(node: Node, plain: Node, before: list[Node], changes: list[Node]) ->
             return select(a * a0 > 0, select(a > 0, da, -da), plain)
         case "select":
             return select(apply("equal", a, a0), select(a, changes[1], db), plain)
-        case "pow" if db is ZERO:
-            growth = apply("expm1", b * apply("log1p", da / a0))
-            return select(abs(da) < _NEAR * abs(a0), apply("pow", a0, b) * growth, plain)
+        case "pow":
+            growth = apply("expm1", b * apply("log1p", da / a0) + db * apply("log", a0))
+            return select(abs(da) < _NEAR * abs(a0), apply("pow", a0, b0) * growth, plain)
         case "logaddexp":
             shares = [apply("exp", x - apply("logaddexp", a0, b0)) for x in (a0, b0)]
             growth = times(shares[0], apply("expm1", da)) + times(shares[1], apply("expm1", db))
@@ -74,7 +74,9 @@ def _of_function(op: str, plain: Node, before: list[Node], step: Node) -> Node:
         return select(abs(relative) < 0.5, apply("log1p", relative), plain)
     if op in ("exp", "expm1"):
         return select(abs(step) < 1, times(apply("exp", start), apply("expm1", step)), plain)
-    if op.startswith(("gamma_", "beta_", "erf", "tan", "asin", "acos", "ndtri")):
+    if op == "tan":
+        return apply("sin", step) / (apply("cos", start) * apply("cos", start + step))
+    if op.startswith(("gamma_", "beta_", "erf", "asin", "acos", "ndtri")):
         return plain  # these can change faster than their stated scale
     points = [(*before[:-1], start + step * float(0.5 + node / 2)) for node in _NODES]
     slopes = (

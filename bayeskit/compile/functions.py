@@ -27,7 +27,7 @@ class Function:
     ulps
         A bound on its relative error, in rounding units.
     slack
-        A bound on any further absolute error, in the same units.
+        A bound on any further absolute error, in the same units, at arguments below `slack_until`.
     scale
         The distance over which it is smooth: one, or its argument's distance from zero.
     least
@@ -41,6 +41,7 @@ class Function:
     scale: Literal["one", "argument", "larger"] = "one"
     least: float = -math.inf
     turn: float = 0.0
+    slack_until: float = math.inf
 
 
 def _exp(u: Node) -> Node:
@@ -115,7 +116,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "zeta": Function(lambda f, du, s, u: -s * apply("zeta", s + 1, u) * du, "falling", 32, 0, "argument", 0),
     "stirling": Function(
-        lambda f, du, u: apply("stirling_slope", u) * du, "falling", 64, 0, "argument", least=0
+        lambda f, du, u: apply("stirling_slope", u) * du, "falling", 8, 32, "argument", 0, slack_until=10
     ),
     "stirling_slope": Function(
         lambda f, du, u: apply("stirling_curvature", u) * du, "rising", 1e3, 0, "argument", least=0

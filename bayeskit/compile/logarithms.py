@@ -20,6 +20,7 @@ from sympy import (
     exp,
     log,
     pi,
+    sin,
     sqrt,
     together,
 )
@@ -86,6 +87,7 @@ _COMPLEMENTS: dict[str, Callable[..., Expr]] = {
     "Phi": Q,
     "Q": Phi,
     "erf": erfc,
+    "cos": lambda u: 2 * sin(u / 2) ** 2,
     "logistic": lambda u: logistic(-u),
     "tanh": lambda u: 2 * logistic(-2 * u),
     "gamma_p": gamma_q,
@@ -119,7 +121,9 @@ def _has_steep(term: Expr) -> bool:
 def _is_positive(factor: Expr) -> bool:
     if name(factor) == "Piecewise":
         return all(_sign(value) > 0 for value, _ in factor.args)
-    return bool((factor.base if factor.is_Pow else factor).is_nonnegative or factor.is_nonnegative) or is_steep(factor)
+    return bool(
+        (factor.base if factor.is_Pow else factor).is_nonnegative or factor.is_nonnegative
+    ) or is_steep(factor)
 
 
 def _sign(term: Expr) -> int:

@@ -8,7 +8,7 @@ from sympy import exp
 
 from bayeskit.compile.derivative import derivative
 from bayeskit.compile.emit import emit, expanded, hoisted
-from bayeskit.compile.graph import ONE, ZERO, Node, apply, in_order, leaf, substituted
+from bayeskit.compile.graph import ONE, ZERO, Node, added, apply, in_order, leaf, select, substituted
 from bayeskit.compile.integrand import BASE, LOCAL, OFFSET, Integrand, ShiftedLowering, centred
 from bayeskit.compile.intervals import enclosure
 from bayeskit.compile.rounding import STEEP, rounding_error
@@ -46,6 +46,15 @@ def _plan(*routines: tuple[Sequence[Node], Sequence[Node], bool]) -> Plan:
 
 def _noise(node: Node) -> Node:
     return rounding_error(node, STEEP).of(node)
+
+
+def _overflow_under_logs(root: Node) -> Node:
+    """Infinite if some log's argument overflowed. In a mixture that would hide a heavy tail behind a light one."""
+    logs = [
+        node for node in in_order([root]) if node.op in ("log", "log1p") and not LOCAL.isdisjoint(node.inputs)
+    ]
+    flags = (select(apply("fmin", -node.args[0], 0) < -1e300, math.inf, 0) for node in logs)
+    return added(apply("total", flag, 1) for flag in flags)
 
 
 def _least(*nodes: Node) -> Node:
@@ -87,7 +96,11 @@ def panel_plan(log_density: Node, log_weight: Node, from_reference: bool) -> Pla
     box = [left, right, left_noise, right_noise, top, steepest_up, steepest_down, apply("max", up, down)]
     return _plan(
         ([value, noise], [BASE, OFFSET], True),
-        (substituted([value, noise, slope], {_STEP: OFFSET}), [BASE, OFFSET], True),
+        (
+            substituted([value, noise + _overflow_under_logs(plain), slope], {_STEP: OFFSET}),
+            [BASE, OFFSET],
+            True,
+        ),
         (box, [BASE, _LEFT, _RIGHT], True),
     )
 

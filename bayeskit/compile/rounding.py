@@ -30,6 +30,7 @@ UNBOUNDED = STEEP | frozenset(
         "beta_ic_inv",
     ]
 )
+_CAN_HIDE_OVERFLOW = frozenset(("div", "pow", "sqrt", "log1p"))
 # These change, relatively, by at most a few times the relative change in their operands.
 _WELL_CONDITIONED = frozenset(
     [
@@ -73,6 +74,10 @@ def rounding_error(root: Node, guarded: frozenset[str] = frozenset()) -> Error:
         error = _propagated(node, [errors[arg] for arg in node.args])
         if node.op in guarded:
             error = Error(error.relative, error.absolute + _out_of_range(node))
+        if guarded and node.op in _CAN_HIDE_OVERFLOW:
+            # An overflow's NaN must outlive a factor of zero, such as the 1/inf in this node's own bound.
+            lost = added(errors[arg].absolute - errors[arg].absolute for arg in node.args)
+            error = Error(error.relative, error.absolute + lost)
         errors[node] = error
     return errors[root]
 
@@ -105,7 +110,10 @@ def _propagated(node: Node, errors: list[Error]) -> Error:
         case "add" | "sub":
             # The log of an exact zero is exactly infinite, and so is a sum that holds it.
             rounded = ea.relative * abs(a) + eb.relative * abs(b)
-            return Error(UNIT, (rounded if rounded is ZERO else apply("min", rounded, 1e300)) + ea.absolute + eb.absolute)
+            return Error(
+                UNIT,
+                (rounded if rounded is ZERO else apply("min", rounded, 1e300)) + ea.absolute + eb.absolute,
+            )
         case "mul" | "mul0":
             both = times(ea.absolute, abs(b) + eb.absolute) + times(eb.absolute, abs(a))
             return Error(ea.relative + eb.relative + UNIT, both)
@@ -153,7 +161,7 @@ def _of_total(node: Node, error: Error) -> Error:
 
 def _of_function(node: Node, errors: list[Error]) -> Error:
     function, argument, error = FUNCTIONS[node.op], node.args[-1], errors[-1]
-    relative, absolute = function.ulps * UNIT, function.slack * UNIT + ZERO
+    relative, absolute = function.ulps * UNIT, function.slack * UNIT * (argument < function.slack_until)
     if node.op == "log":
         # The true argument may be as small as the computed one less its error.
         margin = apply("max", argument - error.absolute, 0)

@@ -46,7 +46,10 @@ class Answer:
             if self.status is None or self.place is None:
                 self.status, self.place = np.zeros(len(self.value), np.intp), np.full(len(self.value), np.nan)
             fresh = where & (self.status == Status.DONE)
-            self.status, self.place = np.where(fresh, status, self.status).astype(np.intp), np.where(fresh, place, self.place)
+            self.status, self.place = (
+                np.where(fresh, status, self.status).astype(np.intp),
+                np.where(fresh, place, self.place),
+            )
         return self
 
     def inherit(self, other: "Answer", where: Any = True) -> "Answer":

@@ -123,7 +123,9 @@ class Evaluator:
             return [value, bound]
         allowed = self.tolerance * apply("max", abs(value), self._floor()) + 64 * TINY
         # A finite allowance refuses an infinite error even where the value is infinite too.
-        too_large = (error.absolute if error.relative <= self.tolerance else bound) > apply("min", allowed, 1e301)
+        too_large = (error.absolute if error.relative <= self.tolerance else bound) > apply(
+            "min", allowed, 1e301
+        )
         return [select(too_large, math.nan, value), bound]
 
     def _floor(self) -> Operand:

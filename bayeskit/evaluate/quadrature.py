@@ -6,6 +6,7 @@ otherwise the panels; each first on the log-density as it is, and then on its ch
 
 from collections.abc import Mapping
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,19 @@ from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
 from bayeskit.evaluate.expectation import expectation
 from bayeskit.evaluate.expression import TOLERANCE, Evaluator, evaluator, names_in
-from bayeskit.evaluate.launch import MARGIN, ROUTE, Grid, Report, answer_from, doubt_of, grid_of, integrand_of, limits, panels_of
+from bayeskit.evaluate.launch import (
+    MARGIN,
+    ROUTE,
+    Grid,
+    Report,
+    answer_from,
+    doubt_of,
+    grid_of,
+    integrand_of,
+    limits,
+    panels_of,
+)
+from bayeskit.evaluate.pointwise import change_at
 from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
@@ -29,6 +42,9 @@ class Way(IntEnum):
     CENTRED_GRID = 1
     PANELS = 2
     CENTRED_PANELS = 3
+
+
+_CENTRED = (Way.CENTRED_GRID, Way.CENTRED_PANELS)
 
 
 class Findings(NamedTuple):
@@ -96,7 +112,9 @@ class Quadrature(Source):
         mean, error = found.fields[Field.MEAN], found.fields[Field.MEAN_ERROR]
         if found.way.max() < Way.PANELS:  # the grid leaves every row that it cannot vouch for
             return Answer(mean[:, None], MARGIN * (error + ULP * np.abs(mean))[:, None], ROUTE)
-        answer = answer_from(found.fields, mean, error + ULP * _size(mean), self._mean_is_precise(found.fields))
+        answer = answer_from(
+            found.fields, mean, error + ULP * _size(mean), self._mean_is_precise(found.fields)
+        )
         return answer.refuse(np.isnan(mean), Status.UNDEFINED)
 
     def var(self, rows: Rows) -> Answer:
@@ -126,7 +144,9 @@ class Quadrature(Source):
         if ends.any():
             lowest, highest = limits(self.measure, self._batch, rows)
             value = np.where(ends, np.where((levels >= 1) == upper, lowest, highest), value)
-        return answer_from(found.fields, value, error if self.measure.lattice else error + ULP * _size(value), precise)
+        return answer_from(
+            found.fields, value, error if self.measure.lattice else error + ULP * _size(value), precise
+        )
 
     def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
         lowest, highest = limits(self.measure, self._batch, rows)
@@ -136,33 +156,41 @@ class Quadrature(Source):
         inside = np.where(before | after, np.nan, np.floor(points) + 0.5 if self.measure.lattice else points)
         found = self._find(Task.TAILS, rows, inside, upper)
         value = np.where(before, float(upper), np.where(after, float(not upper), found.answers[0]))
-        return answer_from(found.fields, value, found.answers[1], self._answers_are_precise(Task.TAILS, *found[:2]))
+        return answer_from(
+            found.fields, value, found.answers[1], self._answers_are_precise(Task.TAILS, *found[:2])
+        )
 
     def log_pdf(self, rows: Rows, points: Floats) -> Answer:
-        """Taken relative to a point in the bulk, which cancels the terms that grow with the data exactly."""
         lowest, highest = limits(self.measure, self._batch, rows)
         inside = (points >= lowest) & (points <= highest) & np.isfinite(points)
         if self.measure.lattice:
             inside &= points == np.floor(points)
         found = self._total_of(rows)
-        value = np.full(points.shape, -np.inf)
-        for way in np.unique(found.way):
+        value, bulk = np.full(points.shape, -np.inf), found.fields[Field.PLACE, :, None]
+        for way in map(Way, np.unique(found.way)):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
-            name, left_out = self._left_out_formula(Way(way))
-            expr = self.measure.log_density - left_out
-            batch = self._batch.at(
-                among(rows, chosen), name, found.reference[chosen, None]
+            own, at = among(rows, chosen), np.where(inside, points, bulk)[chosen]
+            exactly = partial(self._log_density_at, way, own, found.reference[chosen])
+            logs = np.full(at.shape, np.nan)
+            if way in _CENTRED:  # the plain formula would need mpmath at every point
+                logs = exactly(bulk[chosen]) + change_at(self.measure, self._batch, own, bulk[chosen], at)
+            if (doubtful := np.isnan(logs)).any():
+                logs = np.where(doubtful, exactly(np.where(doubtful, at, np.nan)), logs)
+            value[chosen] = np.where(
+                inside[chosen], logs - found.fields[Field.LOG_TOTAL, chosen, None], -np.inf
             )
-            at = {
-                self.measure.variable.name: np.where(inside, points, found.fields[Field.PLACE, :, None])[
-                    chosen
-                ]
-            }
-            logs = evaluator(expr, 1.0)(batch.arrays | at) - found.fields[Field.LOG_TOTAL, chosen, None]
-            value[chosen] = np.where(inside[chosen], logs, -np.inf)
         value[np.isnan(points)] = np.nan
         doubt = doubt_of(found.fields)
         return answer_from(found.fields, value, doubt[:, None] + log_error(value), doubt <= 4 * self.rtol)
+
+    def _log_density_at(self, way: Way, rows: Rows, reference: Floats, points: Floats) -> Floats:
+        """The log-density less what a way leaves out of the total, at the points that are not NaN."""
+        name, left_out = self._left_out_formula(way)
+        batch = self._batch.at(rows, name, reference[:, None])
+        batch = batch.at(slice(0, count(rows)), self.measure.variable.name, points)
+        values, wanted = np.full(points.size, np.nan), np.flatnonzero(~np.isnan(points))
+        values[wanted] = evaluator(self.measure.log_density - left_out, 1.0).rows(batch, wanted)
+        return values.reshape(points.shape)
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
         return expectation(self.measure, function, self.batch(*self._parts, function), rows, self.rtol)
@@ -182,7 +210,7 @@ class Quadrature(Source):
         else:
             plans = self._grid.plans
             x, constant, varying = plans.coordinate.t, plans.constant, plans.in_t
-        return x.name, constant + varying if way in (Way.CENTRED_GRID, Way.CENTRED_PANELS) else constant
+        return x.name, constant + varying if way in _CENTRED else constant
 
     def _left_out(self, way: Way, rows: Rows, reference: Floats, offset: Expr) -> Floats:
         name, expr = self._left_out_formula(way)
@@ -249,7 +277,10 @@ class Quadrature(Source):
             report, chosen = Report.blank(asked), np.flatnonzero(suits)
             report.put(chosen, grid.run(task, self._batch, among(rows, chosen), asked[chosen], rtol, False))
         done = suits & (report.fields[Field.STATUS] == Status.DONE)
-        if task != Task.MODE and (noisy := np.flatnonzero(done & ~(doubt_of(report.fields) <= 2 * rtol))).size:
+        if (
+            task != Task.MODE
+            and (noisy := np.flatnonzero(done & ~(doubt_of(report.fields) <= 2 * rtol))).size
+        ):
             report.put(noisy, grid.run(task, self._batch, among(rows, noisy), asked[noisy], rtol, True))
             way[noisy], done[noisy] = Way.CENTRED_GRID, doubt_of(report.fields[:, noisy]) <= 2 * rtol
             done &= report.fields[Field.STATUS] == Status.DONE

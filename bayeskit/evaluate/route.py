@@ -1,12 +1,13 @@
 """The choice of route for a model with one unknown."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 
-from sympy import Abs
+from sympy import Abs, Add, I
 from sympy.core.relational import Relational
 
 from bayeskit.derive.joint import Joint
-from bayeskit.derive.recognise import Match, normalise
+from bayeskit.derive.recognise import normalise
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.values import Values
@@ -17,27 +18,23 @@ _MOST_PIECES = 3
 
 
 @lru_cache(maxsize=256)
-def _closed_form(joint: Joint, at_any_cost: bool) -> Match | None:
+def _maker(joint: Joint, route: str) -> Callable[[Values], Posterior]:
     measure = joint.measure()
-    if (
-        len(measure.log_density.atoms(Abs, Relational)) + len(measure.atoms) > _MOST_PIECES
-        and not at_any_cost
-    ):
-        return None
-    return normalise(measure, tuple(condition.relation for condition in joint.conditions))
+    if not (measure.atoms or measure.has_density):
+        raise ModelError(f"the density of {measure.variable} is zero everywhere.")
+    if any(term.has(I) for term in Add.make_args(measure.log_density) if not term.has(measure.variable)):
+        raise ModelError(f"the density of {measure.variable} is negative.")
+    pieces, match = len(measure.log_density.atoms(Abs, Relational)) + len(measure.atoms), None
+    if route == "closed" or (route == "auto" and pieces <= _MOST_PIECES):
+        match = normalise(measure, tuple(condition.relation for condition in joint.conditions))
+    if match is None and route == "closed":
+        raise ModelError(f'the posterior of {measure.variable} has no closed form. Use route="auto".')
+    priors, names = joint.unnormalised, joint.names
+    return partial(
+        Posterior, measure, match=match, log_constant=joint.log_constant, priors=priors, names=names
+    )
 
 
 def posterior(joint: Joint, values: Values) -> Posterior:
     """The posterior at some checked values: by its closed form if it has one, and the options allow."""
-    route = current().route
-    match = None if route == "quadrature" else _closed_form(joint, route == "closed")
-    if match is None and route == "closed":
-        raise ModelError(f'the posterior of {joint.unknowns[0]} has no closed form. Use route="auto".')
-    return Posterior(
-        joint.measure(),
-        values,
-        match,
-        log_constant=joint.log_constant,
-        priors=joint.unnormalised,
-        names=partial(getattr, joint, "names"),
-    )
+    return _maker(joint, current().route)(values)

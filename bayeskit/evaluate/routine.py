@@ -27,7 +27,9 @@ class _Stage(NamedTuple):
         leaves = [node for node in in_order(outputs, given.__contains__) if node not in given]
         inputs = [node for node in leaves if node.op == "input"]
         series = sorted({str(node.label) for node in leaves if node.op == "series"})
-        program = emit(outputs, inputs, (), series) if common is None else emit(outputs, common, inputs, series)
+        program = (
+            emit(outputs, inputs, (), series) if common is None else emit(outputs, common, inputs, series)
+        )
         return cls(program, [str(node.label) for node in inputs], series)
 
     def run_once(self, batch: Batch, out: Floats, strained: bytearray | None) -> None:

@@ -120,14 +120,12 @@ cdef double close_off(Boxes boxes, Half half, int outward) noexcept nogil:
     cdef int zoomed, j = climb(boxes, half, outward * EXTREME, -outward * RUNG, 8, probes)
     if j > 0:
         j = climb(boxes, half, outward * EXTREME, -outward * RUNG, RUNGS, probes)
-    cdef bint has_trend = j < RUNGS - 2 and is_sound(probes[j + 1]) and is_sound(probes[j + 2])
-    if has_trend and j == 0:
-        return add_cap(boxes, half, outward, probes)
     cdef Probe last = probes[min(j, RUNGS - 1)]
-    if j < RUNGS and not has_kinks_beyond(boxes, half, outward, exp2(last.octave)):
-        # The formula overflows further out. That is harmless if the density has plainly taken its course.
-        if has_trend and outward * last.octave >= (3 if is_steady(last.power, probes[j + 1].power) else 10) * RUNG:
-            return add_cap(boxes, half, outward, &probes[j])
+    if j == 0 or (j < RUNGS and not has_kinks_beyond(boxes, half, outward, exp2(last.octave))):
+        # If the formula overflows further out, the density must plainly have taken its course by here.
+        if fabs(last.log_density) < OVERWHELMING and j < RUNGS - 2 and has_trend(&probes[j]):
+            if outward * last.octave >= (3 if is_steady(last.power, probes[j + 1].power) else 10) * RUNG:
+                return add_cap(boxes, half, outward, &probes[j])
         if fabs(last.log_density) < OVERWHELMING and j > 0:
             zoomed = climb(boxes, half, probes[j - 1].octave, -outward * RUNG / (RUNGS - 1.0), RUNGS, closer)
             last = closer[zoomed] if zoomed < RUNGS else last
@@ -138,6 +136,18 @@ cdef double close_off(Boxes boxes, Half half, int outward) noexcept nogil:
     if j == RUNGS and probes[RUNGS // 2 - 1].log_density != probes[RUNGS // 2 - 1].log_density:
         boxes.fail(NOT_REAL, half.anchor)
     return add_bounded_cap(boxes, half, outward)
+
+
+cdef bint has_trend(const Probe* probes) noexcept nogil:
+    """Whether the slopes at three probes account for the change between them, as they do not on a staircase."""
+    cdef double secant, slack
+    cdef int i
+    for i in range(2):
+        secant = (probes[i].log_density - probes[i + 1].log_density) / (probes[i].octave - probes[i + 1].octave)
+        slack = fabs(probes[i].power - probes[i + 1].power) + 1e-6 * larger(1, fabs(probes[i].power))
+        if not (is_sound(probes[i + 1]) and fabs(secant / M_LN2 - probes[i].power) <= slack):
+            return False
+    return True
 
 
 cdef inline bint is_steady(double power, double inner) noexcept nogil:

@@ -7,4 +7,15 @@ from bayeskit.program import Program
 
 _Floats = NDArray[np.float64]
 
-def integrate(task: int, programs: Sequence[Program], table: _Floats, series: list[_Floats], kind: int, centred: bool, rtol: float, report: _Floats, asked: _Floats, answers: _Floats) -> None: ...
+def integrate(
+    task: int,
+    programs: Sequence[Program],
+    table: _Floats,
+    series: list[_Floats],
+    kind: int,
+    centred: bool,
+    rtol: float,
+    report: _Floats,
+    asked: _Floats,
+    answers: _Floats,
+) -> None: ...

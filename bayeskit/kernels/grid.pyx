@@ -362,7 +362,7 @@ def integrate(
             if j == 0:
                 grid.load(row, min(BLOCK, rows - row))
                 grid.find_peaks(task == MODE)
-                grid.find_noise(0 if task == MODE else 1)
+                grid.find_noise(0 if task == MODE else 2 if centred else 1)
                 if task != MODE:
                     memcpy(grid.end_curvature, grid.curvature, sizeof(grid.curvature))
                     grid.find_reach(0)

@@ -7,5 +7,26 @@ from bayeskit.program import Program
 
 _Floats = NDArray[np.float64]
 
-def integrate(task: int, programs: Sequence[Program], table: _Floats, series: list[_Floats], anchors: _Floats, kinks: _Floats, lattice: bool, upper: bool, rtol: float, report: _Floats, asked: _Floats, answers: _Floats) -> None: ...
-def outline(programs: Sequence[Program], table: _Floats, series: list[_Floats], anchors: _Floats, kinks: _Floats, lattice: bool, rtol: float) -> list[float]: ...
+def integrate(
+    task: int,
+    programs: Sequence[Program],
+    table: _Floats,
+    series: list[_Floats],
+    anchors: _Floats,
+    kinks: _Floats,
+    lattice: bool,
+    upper: bool,
+    rtol: float,
+    report: _Floats,
+    asked: _Floats,
+    answers: _Floats,
+) -> None: ...
+def outline(
+    programs: Sequence[Program],
+    table: _Floats,
+    series: list[_Floats],
+    anchors: _Floats,
+    kinks: _Floats,
+    lattice: bool,
+    rtol: float,
+) -> list[float]: ...

@@ -81,7 +81,7 @@ cdef double first_summit(Boxes boxes, Peak peak) noexcept nogil:
         if box.left >= enough and not rises(box):
             place = snapped(boxes, box, box.a + half_step)
             break
-        if box.right >= enough and (after == NULL or after.state == CAP or not after.left >= enough):
+        if box.right >= enough and (after == NULL or after.state == CAP or not after.left >= box.right - margin(peak)):
             place = snapped(boxes, box, box.b - half_step)
             break
     free(entries)
