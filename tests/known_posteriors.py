@@ -61,7 +61,7 @@ def _student(k, a, b, lo, hi):
 
 
 class Family(NamedTuple):
-    """A standard law in z: its log-density, its support, the integral of z^k times its density, and its shapes."""
+    """A standard law in z: its log-density, support, partial moments of order k, and ranges of shapes."""
 
     log_density: str
     support: tuple
@@ -193,7 +193,7 @@ def kinds_from(rng, mixtures):
 
 
 def judge(parts, lo, hi):
-    """ "right", "refused", "wrong" or "uncovered" (right, but outside its reported error), and what it concerns."""
+    """The verdict and what it concerns. "uncovered" is right, but outside its stated error."""
     model = model_of(tuple(part.family for part in parts), np.isfinite(lo))
     values = {f"{x}{k}": getattr(part, x) for k, part in enumerate(parts) for x in "wmsab"} | {
         "lo": lo,

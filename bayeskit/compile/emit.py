@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from bayeskit.compile.functions import EXPANSIONS
-from bayeskit.compile.graph import Node, apply, in_order, rewritten, select
+from bayeskit.compile.graph import ONE, Node, apply, in_order, rewritten, select
 from bayeskit.kernels.elementwise import Op
 from bayeskit.kernels.special import Special
 from bayeskit.program import Program
@@ -38,7 +38,9 @@ def _expansion(node: Node, args: list[Node]) -> Node | None:
 def _one_log(term: Node) -> Node:
     """A sum in which any log1p terms become the log of one product."""
     if term.op == "log1p" and term.args[0].nonnegative:
-        return apply("sum_log1p", term.args[0])
+        [inner] = term.args
+        factors = {"square": inner.args * 2, "mul": inner.args}.get(inner.op, (inner, ONE))
+        return apply("sum_log1p", *sorted(factors, key=lambda factor: not factor.series))
     if term.op == "add" and all(arg.series for arg in term.args):
         return _one_log(term.args[0]) + _one_log(term.args[1])
     return apply("sum", term)
@@ -64,8 +66,7 @@ def emit(
     nodes = [node for node in in_order(outputs, given.__contains__) if node not in given]
     constants = [node for node in nodes if node.value is not None]
     shared = {*constants, *uniform}
-    nodes = _fused([node for node in nodes if node.value is None], outputs)
-    steps = _scheduled(nodes, shared)
+    steps = _scheduled(_fused([node for node in nodes if node.value is None], outputs), shared)
     registers = _Registers([*constants, *uniform, *varying], steps, outputs)
     code = array("i")
     for position, (op, result, operands) in enumerate(steps):
@@ -133,7 +134,7 @@ def _by_observations(sums: list[_Step]) -> list[list[_Step]]:
     """Sums in groups that have a series in common, and so a length."""
     groups: list[tuple[frozenset[str], list[_Step]]] = []
     for step in sums:
-        names = step[2][0].series
+        names = step[2][0].series | step[2][-1].series
         met = [group for group in groups if group[0] & names]
         groups = [group for group in groups if not group[0] & names]
         groups.append((names.union(*(g[0] for g in met)), [*(s for g in met for s in g[1]), step]))
@@ -157,15 +158,15 @@ def _loop(sums: list[_Step], inner: dict[Node, _Step], shared: set[Node]) -> lis
         return spread
 
     kept: list[Node] = []
-    for op, total, (term,) in sums:
-        for node in in_order([term], lambda node: not node.series or node in done):
+    for op, total, terms in sums:
+        for node in in_order(terms, lambda node: not node.series or node in done):
             if node in inner and node not in done:
                 done.add(node)
                 own_op, _, operands = inner[node]
                 body.append(("load" if own_op == "series" else own_op, node, tuple(map(within, operands))))
         lost = apply("lost", total)
         kept += [total, lost]
-        body.append((_SUMS[op], total, (term, lost)))
+        body.append((_SUMS[op], total, (terms[0], within(terms[-1]), lost)))
     return [("loop", sums[0][1], tuple(kept)), *body, ("end", sums[0][1], (*kept, *outside))]
 
 

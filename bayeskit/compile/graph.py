@@ -64,7 +64,8 @@ class Node:
     """One operation. Build nodes with :func:`apply` or with operators, never directly.
 
     The leaves are "constant", "input" (a value for each lane) and "series" (observations). A "total" sums its
-    first argument over the observations, which its second counts; a "loose_total" may also err by a rounding unit for each of them.
+    first argument over the observations, which its second counts; a "loose_total" may also err by a rounding
+    unit for each of them.
 
     Attributes
     ----------

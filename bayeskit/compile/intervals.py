@@ -89,8 +89,8 @@ def _bounds(node: Node, operands: list[Interval]) -> Interval:
             then, either = operands[1], Interval(_min(operands[1].low, b.low), _max(operands[1].high, b.high))
             return Interval(*(select(a.low, then[i], select(a.high, either[i], b[i])) for i in (0, 1)))
         case "jump":
-            size = select(apply("equal", a.low, a.high), 0, math.inf)
-            return Interval(-size, size)
+            height = select(apply("equal", a.low, a.high), 0, math.inf)
+            return Interval(-height, height)
         case _ if op in TOTALS:
             return Interval(apply(op, a.low, b.low), apply(op, a.high, b.low))
     return _function(node, operands)

@@ -231,7 +231,7 @@ def _log_of_sum(total: Expr) -> Expr:
 
 
 def signed_logs(function: Expr) -> dict[int, Expr]:
-    """The logs of a function's positive and negative parts, by sign. A part that is plainly zero is left out."""
+    """The logs of a function's positive and negative parts, by sign. A plainly zero part is left out."""
     factors = Mul.make_args(function)
     if cases := next((factor for factor in factors if isinstance(factor, Piecewise)), None):
         others = Mul(*(factor for factor in factors if factor is not cases))

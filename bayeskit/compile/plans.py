@@ -49,7 +49,7 @@ def _noise(node: Node) -> Node:
 
 
 def _overflow_under_logs(root: Node) -> Node:
-    """Infinite if some log's argument overflowed. In a mixture that would hide a heavy tail behind a light one."""
+    """Infinite if some log's argument overflowed. In a mixture, that could hide a heavy tail."""
     logs = [
         node for node in in_order([root]) if node.op in ("log", "log1p") and not LOCAL.isdisjoint(node.inputs)
     ]

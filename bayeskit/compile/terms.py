@@ -114,7 +114,7 @@ class Terms:
             self._add_product(rest, coefficient, limits)
 
     def _add_product(self, function: Expr, coefficient: Expr, limits: Basic | None) -> None:
-        """v log(a v + b) is split, so that its v log v can cancel as it does in a ratio of gamma functions."""
+        """v log(a v + b) is split, so that its v log v can cancel, as in a ratio of gamma functions."""
         v = self._unbounded
         logarithm = function / v if v is not None and function.is_Mul else function
         line = (

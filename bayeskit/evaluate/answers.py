@@ -115,8 +115,8 @@ def refusal(status: int, place: float, what: str, unknown: str, where: str) -> B
             )
         case Status.NOT_REAL:
             return ModelError(
-                f"{where}{what} needs a formula that is negative under a log or a root, or is not a number, near "
-                f"{unknown} = {place:.6g}. Check the formula and the limits of {unknown}."
+                f"{where}{what} needs a formula that is negative under a log or a root, or is not a "
+                f"number, near {unknown} = {place:.6g}. Check the formula and the limits of {unknown}."
             )
         case Status.EMPTY:
             return DataError(

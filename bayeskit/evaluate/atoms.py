@@ -52,11 +52,11 @@ class Atoms(Source):
 
     def mean(self, rows: Rows) -> Answer:
         shares = self._shares(rows)
-        return self._average(shares, shares.points, self._density and self._density.mean(rows))
+        return self._average(shares, shares.points, self._density.mean(rows) if self._density else None)
 
     def var(self, rows: Rows) -> Answer:
         shares, mean = self._shares(rows), self.mean(rows)
-        within = self._density and self._density.var(rows)
+        within = self._density.var(rows) if self._density else None
         if self._density and within:
             offset = self._density.mean(rows).value - mean.value
             within = replace(within, value=within.value + np.where(np.isfinite(offset), offset**2, 0))
@@ -67,12 +67,12 @@ class Atoms(Source):
         heaviest = np.take_along_axis(shares.points, shares.masses.argmax(axis=1)[:, None], axis=1)
         points = np.where(shares.masses > 0, shares.points, heaviest)
         at_atoms = evaluator(function).rows(*self.at(function, rows, points)).reshape(points.shape)
-        answer = self._average(shares, at_atoms, self._density and self._density.expect(rows, function))
+        answer = self._average(shares, at_atoms, self._density.expect(rows, function) if self._density else None)
         return answer.refuse(np.isnan(answer.value[:, 0]), Status.UNDEFINED)
 
     def mode(self, rows: Rows) -> Answer:
         """A point mass beats any density."""
-        shares, spread = self._shares(rows), self._density and self._density.mode(rows)
+        shares, spread = self._shares(rows), self._density.mode(rows) if self._density else None
         candidates = np.sort(np.hstack([shares.points, spread.value])) if spread else shares.points
         heights = self._log_mass_at(shares, rows, candidates)
         best = (heights >= heights.max(axis=1, keepdims=True) - _TIE).argmax(axis=1)
@@ -122,7 +122,7 @@ class Atoms(Source):
 
     def outline(self, row: int) -> Floats:
         shares = self._shares(slice(row, row + 1))
-        spread = self._density.outline(row) if self._density else []
+        spread = self._density.outline(row) if self._density else np.empty(0)
         return np.union1d(shares.points[shares.masses > 0], spread)
 
     def _shares(self, rows: Rows, offset: Expr = S.Zero) -> _Shares:

@@ -23,7 +23,7 @@ _DEEPEST_LEVEL = 1e-15  # SciPy's inverse functions are not relied on further ou
 
 @lru_cache(maxsize=1024)
 def _compiled(match: Match, rtol: float, question: str, *arguments: Expr) -> Evaluator | None:
-    """A formula of the law that gives NaN wherever it misses the tolerance, or the law is not the posterior."""
+    """A formula of the law, with NaN wherever it misses the tolerance, or the law is not the posterior."""
     law = match.law
     if question == "log_total":
         expr = match.log_total + arguments[0]

@@ -46,7 +46,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def exact(expr: Basic, values: Mapping[str, Any]) -> mpf:
     """The value for one problem, to the last bit of a double, or NaN if it is not a real number."""
-    previous = None
+    previous: mpf = None
     with _precision:
         for bits in _BITS:
             with mp.workprec(bits):
@@ -163,7 +163,8 @@ class _Walk:
         if not self(last) - self(first) < 1e7:
             raise ConvergenceError("the formula holds a sum of more than 10^7 terms.")
         terms = []
-        for self.indices[index] in range(int(self(first)), int(self(last)) + 1):
+        for position in range(int(self(first)), int(self(last)) + 1):
+            self.indices[index] = position
             terms.append(self._total(term, limits[:-1]))
         self.indices.pop(index, None)
         return mp.fsum(terms)

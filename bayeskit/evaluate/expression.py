@@ -13,6 +13,7 @@ from sympy import Basic, Expr, Indexed, Sum, Symbol
 
 from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
 from bayeskit.compile.lower import Lowering, NotCompilable
+from bayeskit.compile.shortcuts import with_shared_exponentials
 from bayeskit.compile.rounding import TINY, UNBOUNDED, rounding_error
 from bayeskit.evaluate.batch import Batch, Floats, Rows, count, in_chunks, indices, shaped
 from bayeskit.evaluate.exact import exact
@@ -88,7 +89,7 @@ class Evaluator:
         return result
 
     def vouched(self, batch: Batch, rows: Rows) -> Floats:
-        """The values that compiled code can vouch for, with NaN for the others; and bounds on their errors."""
+        """The values that compiled code can vouch for, with NaN for the others; and error bounds."""
         return self._compiled(batch, rows, True, None)
 
     def _compiled(self, batch: Batch, rows: Rows, with_bound: bool, out: Floats | None) -> Floats:
@@ -117,6 +118,8 @@ class Evaluator:
     def _outputs(self, guarded: frozenset[str]) -> list[Node]:
         """The value, with NaN wherever its error may be too large, and the bound on that error."""
         value = Lowering()(self.expr)
+        if self._is_checked and not guarded:
+            value = with_shared_exponentials(value)
         error = rounding_error(value, guarded)
         bound = select(abs(value) < math.inf, error.of(value), error.absolute)
         if not self._is_checked or (error.absolute is ZERO and error.relative <= self.tolerance):

@@ -83,7 +83,7 @@ class _LevelSets:
         return float(np.diff(self._post.cdf(edges))[::2].sum()) if edges.size else 0.0
 
     def holding(self, mass: float) -> Region:
-        """The set of this mass. Where the density is flat at the level, its leftmost part makes up the mass."""
+        """The set of this mass. Where the density is flat at the level, its left part makes up the mass."""
         low, high = self._logs.min() - 1, self._logs.max() + 1
         level = brentq(lambda level: self._mass(self._edges(level)) - mass, low, high, xtol=_TIE / 10)
         edges = self._edges(level)

@@ -18,6 +18,7 @@ from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.routine import Routine
 from bayeskit.kernels import grid, panels
 from bayeskit.kernels.report import Field, Status, Task
+from bayeskit.program import Program
 from bayeskit.symbolic.measure import Measure
 
 ROUTE = "quadrature"
@@ -26,7 +27,7 @@ MARGIN = 6
 
 
 class Report(NamedTuple):
-    """A kernel's findings: a row of `fields` for each ``Field``, and a value and an error for each thing asked."""
+    """A kernel's findings: a row of `fields` for each ``Field``, and each answer with its error."""
 
     fields: Floats
     answers: Floats
@@ -73,7 +74,7 @@ class _Loaded:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._table = plan, Routine(plan.table)
 
-    def arguments(self, batch: Batch, rows: Rows) -> tuple[object, Floats, list[Floats]]:
+    def arguments(self, batch: Batch, rows: Rows) -> tuple[list[Program], Floats, list[Floats]]:
         return (
             self._plan.programs,
             self._table(batch, rows),
@@ -94,7 +95,8 @@ def _lowered(integrand: Integrand, expr: Expr) -> Node:
         return integrand.lowered(expr)
     except NotCompilable as error:
         raise ModelError(
-            f"quadrature cannot bound the function {error} of {integrand.measure.variable}. Write it in other terms."
+            f"quadrature cannot bound the function {error} of {integrand.measure.variable}. "
+            "Write it in other terms."
         ) from None
 
 
@@ -106,7 +108,7 @@ class Grid:
         self._loaded = lru_cache(None)(lambda *variant: _Loaded(self.plans.plan(*variant)))
         self._proof = lru_cache(None)(lambda for_mode: Routine([self.plans.is_concave(for_mode)]))
 
-    def is_concave(self, batch: Batch, rows: Rows, for_mode: bool) -> Floats:
+    def is_concave(self, batch: Batch, rows: Rows, for_mode: bool) -> Any:
         """For each row, whether the kernel may take it."""
         return self._proof(for_mode)(batch, rows)[0] == 1
 
@@ -183,7 +185,7 @@ class Panels:
         """The nodes of one problem's panels."""
         return np.array(panels.outline(*self._arguments(batch, slice(row, row + 1), None), rtol))
 
-    def _arguments(self, batch: Batch, rows: Rows, reference: Floats | None) -> tuple[object, ...]:
+    def _arguments(self, batch: Batch, rows: Rows, reference: Floats | None) -> tuple[list[Program], Floats, list[Floats], Floats, Floats, bool]:
         lattice = self._integrand.measure.lattice
         anchors, kinks = self._anchors(batch, rows), _points([] if lattice else self._kinks, batch, rows)
         kinks = np.sort(np.where(np.isnan(kinks), np.inf, kinks))

@@ -51,6 +51,6 @@ def _change(measure: Measure) -> Routine:
 
 
 def change_at(measure: Measure, batch: Batch, rows: Rows, start: Floats, points: Floats) -> Floats:
-    """The log-density's change from a start in each row to some points, or NaN where rounding may spoil it."""
+    """The log-density's change from a start in each row to some points, or NaN where it is doubtful."""
     batch = batch.at(rows, str(REFERENCE.label), start).at(slice(0, count(rows)), str(BASE.label), points)
     return _change(measure)(batch, slice(0, points.size)).reshape(points.shape)

@@ -56,7 +56,7 @@ class Routine:
     def __call__(
         self, batch: Batch, rows: Rows, strained: bytearray | None = None, out: Floats | None = None
     ) -> Floats:
-        """A row for each output. `strained` marks the rows in which a value may have left the doubles' range."""
+        """A row for each output. `strained` marks the rows that may have overflowed or underflowed."""
         out = np.empty((len(self._outputs), count(rows))) if out is None else out
         if batch.size == out.shape[1] == 1:
             self._alone.run_once(batch, out, strained)

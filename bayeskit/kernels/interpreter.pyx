@@ -2,13 +2,13 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, isfinite, log
 from libc.string cimport memcpy, memset
 
 from bayeskit.kernels.elementwise cimport (
     ACCUMULATE, ACCUMULATE_LOG1P, ADD, LOAD, LOG, LOG1P, LOOP, SPREAD, apply, fill,
 )
-from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, total_of, vectorised
+from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, product_of_parts, total_of, vectorised
 
 
 cdef extern from "<fenv.h>" nogil:
@@ -20,6 +20,8 @@ cdef extern from "<fenv.h>" nogil:
 cdef enum:
     SHORT_SERIES = 24  # below this, a loop takes one observation at a time across all lanes
     ALIGNMENT = 64
+
+cdef double FULL = 1e150  # two products below this can be multiplied
 
 
 @cython.final
@@ -155,16 +157,17 @@ cdef class Machine:
         self.block[at.result] = out
 
     cdef void loop(self, const Instruction* head, int lanes) noexcept nogil:
-        """Sum over the observations. Each sum has its register, and a second for what rounding loses."""
+        """Sum over the observations. Each sum has its register, and a second for work in hand."""
         cdef Py_ssize_t start, length = self.series[head.a].length
         cdef int i, lane = 0, count = 1 if length < SHORT_SERIES else min(length, BLOCK)
         cdef const Instruction* at
+        cdef double[BLOCK] logs
         for i in range(head.b):
             at = head + 1 + i
             if at.op == ACCUMULATE or at.op == ACCUMULATE_LOG1P:
                 self.block[at.result] = self.store + at.result * BLOCK
                 fill(padded(lanes), self.store + at.result * BLOCK, 0)
-                fill(padded(lanes), self.store + at.b * BLOCK, 0)
+                fill(padded(lanes), self.store + at.c * BLOCK, at.op == ACCUMULATE_LOG1P)
         while lane < lanes:
             start = 0
             while start < length:
@@ -173,6 +176,9 @@ cdef class Machine:
             lane += BLOCK // count
         for i in range(head.b):
             at = head + 1 + i
+            if at.op == ACCUMULATE_LOG1P:
+                apply(LOG, lanes, logs, self.store + at.c * BLOCK, NULL, NULL)
+                accumulate(Tile(0, lanes, 0, 1), logs, self.store + at.result * BLOCK, NULL)
             if at.op == ACCUMULATE or at.op == ACCUMULATE_LOG1P:
                 pad(self.store + at.result * BLOCK, lanes)
 
@@ -187,9 +193,11 @@ cdef class Machine:
                 self.step(at, tile.lanes * tile.count)
             elif at.op == LOAD:
                 self.load(at, tile)
-            elif at.op != SPREAD:
-                accumulate(
-                    at.op, tile, self.block[at.a], out + tile.lane, self.store + at.b * BLOCK + tile.lane
+            elif at.op == ACCUMULATE:
+                accumulate(tile, self.block[at.a], out + tile.lane, self.store + at.c * BLOCK + tile.lane)
+            elif at.op == ACCUMULATE_LOG1P:
+                multiply(
+                    tile, self.block[at.a], self.block[at.b], out + tile.lane, self.store + at.c * BLOCK + tile.lane
                 )
             elif tile.count == 1 and tile.lane == 0:
                 self.block[at.result] = self.block[at.a]
@@ -241,63 +249,62 @@ cdef inline double sum_of(const double* terms, int count) noexcept nogil:
     return total_of(parts) + rest
 
 
-cdef inline double product_of(const double* terms, int count) noexcept nogil:
-    """The product of one plus each term. None is negative, so only an overflow can spoil it."""
+cdef inline double product_of(const double* a, const double* b, int count) noexcept nogil:
+    """The product of 1 + a*b over some terms."""
     cdef double[WIDTH] parts = [1, 1, 1, 1, 1, 1, 1, 1]
     cdef Py_ssize_t i, j
     cdef double rest = 1
     for i in range(count // WIDTH):
         for j in range(WIDTH):
-            parts[j] *= 1 + terms[i * WIDTH + j]
+            parts[j] *= 1 + a[i * WIDTH + j] * b[i * WIDTH + j]
     for i in range(count & -WIDTH, count):
-        rest *= 1 + terms[i]
-    for j in range(WIDTH // 2):
-        parts[j] *= parts[j + WIDTH // 2]
-    return (parts[0] * parts[2]) * (parts[1] * parts[3]) * rest
+        rest *= 1 + a[i] * b[i]
+    return product_of_parts(parts) * rest
 
 
-cdef inline void sums_of_log1p(Tile tile, const double* terms, double* sums) noexcept nogil:
-    """One log for each lane's product of terms."""
-    cdef double[BLOCK] work
-    cdef int j
-    work[0] = 1
-    for j in range(tile.lanes):
-        work[j] = product_of(terms + j * tile.count, tile.count)
-    pad(work, tile.lanes)
-    apply(LOG, tile.lanes, sums, work, work, work)
-    for j in range(tile.lanes):
-        if sums[j] == INFINITY:
-            memcpy(work, terms + j * tile.count, tile.count * sizeof(double))
-            pad(work, tile.count)
-            sums[j] = sum_of_logs(work, tile.count)
-
-
-cdef double sum_of_logs(const double* terms, int count) noexcept nogil:
-    cdef double[BLOCK] logs
+cdef double sum_of_logs(const double* a, const double* b, int count) noexcept nogil:
+    cdef double[BLOCK] terms, logs
+    cdef int i
+    for i in range(BLOCK):
+        terms[i] = a[i] * b[i] if i < count else 0
     apply(LOG1P, count, logs, terms, terms, terms)
     return sum_of(logs, count)
 
 
-cdef vectorised accumulate(int op, Tile tile, const double* terms, double* total, double* lost) noexcept nogil:
-    cdef double[BLOCK] logs
+cdef vectorised multiply(Tile tile, const double* a, const double* b, double* total, double* product) noexcept nogil:
+    """Sum log(1 + a*b) with one log for many terms: none is negative, so a product serves until it overflows."""
+    cdef double[BLOCK] grown
+    cdef Py_ssize_t j
+    cdef long full = 0
+    if tile.count == 1:
+        for j in range(tile.lanes):
+            grown[j] = 1 + a[j] * b[j]
+    else:
+        for j in range(tile.lanes):
+            grown[j] = product_of(a + j * tile.count, b + j * tile.count, tile.count)
+    for j in range(tile.lanes):
+        full += (grown[j] > FULL) | (product[j] > FULL)
+    for j in range(tile.lanes if full else 0):
+        if grown[j] == INFINITY:
+            total[j] += sum_of_logs(a + j * tile.count, b + j * tile.count, tile.count)
+            grown[j] = 1
+        elif grown[j] > FULL or product[j] > FULL:
+            total[j] += log(product[j])
+            product[j] = 1
+    for j in range(tile.lanes):
+        product[j] *= grown[j]
+
+
+cdef vectorised accumulate(Tile tile, const double* terms, double* total, double* lost) noexcept nogil:
     cdef double term, before
     cdef Py_ssize_t j
     if tile.count == 1:
-        if op == ACCUMULATE_LOG1P:
-            apply(LOG1P, tile.lanes, logs, terms, terms, terms)
-            terms = logs
         for j in range(tile.lanes):
             total[j] += terms[j]
         return
-    if op == ACCUMULATE_LOG1P:
-        sums_of_log1p(tile, terms, logs)
     for j in range(tile.lanes):
-        term = sum_of(terms + j * tile.count, tile.count) if op == ACCUMULATE else logs[j]
-        if tile.start == 0:
-            total[j] = term
-            continue
         # Kahan's summation, from block to block.
-        term, before = term + lost[j], total[j]
+        term, before = sum_of(terms + j * tile.count, tile.count) + lost[j], total[j]
         total[j] += term
         lost[j] = term - (total[j] - before) if isfinite(total[j]) else 0
 

@@ -26,3 +26,8 @@ cdef inline double smaller(double a, double b) noexcept nogil:
 cdef inline double total_of(const double* parts) noexcept nogil:
     """The sum of one vector."""
     return ((parts[0] + parts[4]) + (parts[2] + parts[6])) + ((parts[1] + parts[5]) + (parts[3] + parts[7]))
+
+
+cdef inline double product_of_parts(const double* parts) noexcept nogil:
+    """The product of one vector."""
+    return ((parts[0] * parts[4]) * (parts[2] * parts[6])) * ((parts[1] * parts[5]) * (parts[3] * parts[7]))
