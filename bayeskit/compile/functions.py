@@ -103,6 +103,10 @@ FUNCTIONS: dict[str, Function] = {
     "log_ndtr": Function(lambda f, du, u: times(apply("mills", u), du), ulps=8, scale="larger"),
     "mills": Function(lambda f, du, u: times(apply("mills_slope", u), du), "falling", ulps=1e3),
     "mills_slope": Function(_mills_curvature, ulps=1e8),
+    # log(Phi(u + h) - Phi(u - h)), and its derivatives in u.
+    "log_window": Function(lambda f, du, h, u: apply("log_window_slope", h, u) * du, "peak", 8, scale="larger"),
+    "log_window_slope": Function(lambda f, du, h, u: apply("log_window_curvature", h, u) * du, "falling", 1e3),
+    "log_window_curvature": Function(_unknown, "peak", 1e8),
     "loggamma": Function(
         lambda f, du, u: apply("polygamma", 0, u) * du,
         "valley",
@@ -151,14 +155,37 @@ def _mills_slope(u: Node) -> Node:
     return select(u < -200, inverse_square * (1 - 6 * inverse_square) - 1, -times(mills, mills + u))
 
 
+def _window_depth(h: Node, u: Node) -> Node:
+    """The log of the ratio of the normal tails beyond a window's two ends, without their difference."""
+    return 2 * h * abs(u) + apply("log", apply("mills", -h - abs(u)) / apply("mills", h - abs(u)))
+
+
+def _window_edge(h: Node, u: Node) -> Node:
+    """The density at a window's nearer end, over the window's mass."""
+    return apply("mills", h - abs(u)) / -apply("expm1", -_window_depth(h, u))
+
+
+def _log_window_slope(h: Node, u: Node) -> Node:
+    return select(u > 0, 1, -1) * _window_edge(h, u) * apply("expm1", -2 * h * abs(u))
+
+
+def _log_window_curvature(h: Node, u: Node) -> Node:
+    """The variance of the normal law within the window, less one."""
+    ends = _window_edge(h, u) * (abs(u) - h - (abs(u) + h) * _exp(-2 * h * abs(u)))
+    return select(abs(u) - h > 1e4, -1, apply("min", ends - apply("square", _log_window_slope(h, u)), 0))
+
+
 # Functions that the kernels lack, in terms of those that they have.
-EXPANSIONS: dict[str, Callable[[Node], Node]] = {
+EXPANSIONS: dict[str, Callable[..., Node]] = {
     "softplus": _softplus,
     "logistic": lambda u: select(u < 0, _decay(u), 1) / (1 + _decay(u)),
     "logistic_slope": lambda u: _decay(u) / apply("square", 1 + _decay(u)),
     "log1mexp": lambda u: select(u < 0.5, apply("log", -apply("expm1", -u)), apply("log1p", -_exp(-u))),
     "xlogx": lambda u: times(u, apply("log", u)),
     "mills_slope": _mills_slope,
+    "log_window": lambda h, u: apply("log_ndtr", h - abs(u)) + apply("log1mexp", _window_depth(h, u)),
+    "log_window_slope": _log_window_slope,
+    "log_window_curvature": _log_window_curvature,
     "nonnegative": lambda u: u,
     "placed": lambda u: u,
     "jump": lambda u: apply("mul", 0, u),

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Piecewise, S, Symbol, exp, log, preorder_traversal
+from sympy import Abs, Add, Basic, Dummy, Expr, Piecewise, S, Symbol, exp, expand_mul, log, preorder_traversal
 
 from bayeskit.compile.centring import change_from
 from bayeskit.compile.graph import ZERO, Node, apply, leaf
@@ -39,6 +39,10 @@ class ShiftedLowering(Lowering):
             return apply("nonnegative", self(self._distances[expr]))
         if expr == self._x:
             return apply("nonnegative", BASE + OFFSET) if expr.is_nonnegative else BASE + OFFSET
+        if name(expr) == "log_normal_mass" and not self.is_fixed(expr):
+            a, b = expr.args
+            if self.is_fixed(half := expand_mul((b - a) / 2)):
+                return apply("log_window", self(half), self(a + half))
         line = as_affine(expr, self._x) if expr.is_Add and expr.has(self._x) else None
         if line is None or line[0].has(*self._distances) or line[1].has(*self._distances):
             return super().translate(expr)

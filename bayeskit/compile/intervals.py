@@ -143,6 +143,8 @@ def _function(node: Node, operands: list[Interval]) -> Interval:
 
     nearest = apply("min", apply("max", low, function.turn), high)
     match function.shape:
+        case "rising" if op == "log1mexp":
+            return Interval(at(low), apply("fmin", at(high), 0))
         case "rising":
             return Interval(at(low), at(high))
         case "falling":

@@ -60,6 +60,12 @@ class log_ndtr(Fused):
     numeric = staticmethod(lambda u: mp.log1p(-mp.ncdf(-u)) if u > 0 else mp.log(mp.ncdf(u)))
 
 
+class log_normal_mass(Fused):
+    """log(Phi(b) - Phi(a))."""
+
+    numeric = staticmethod(lambda a, b: mp.log(mp.ncdf(-a) - mp.ncdf(-b) if a > 0 else mp.ncdf(b) - mp.ncdf(a)))
+
+
 class log_iv(Fused):
     numeric = staticmethod(lambda order, u: mp.log(mp.besseli(order, u)))
 
@@ -206,9 +212,7 @@ def _log_of_sum(total: Expr) -> Expr:
         return log_of(simpler)
     if interval := normal_interval(total):
         size, a, b = interval
-        # The smaller tails of the two ends keep their digits.
-        right, left = _log_difference(log_ndtr(-a), log_ndtr(-b)), _log_difference(log_ndtr(b), log_ndtr(a))
-        return log(size) + Piecewise((right, a > 0), (left, True), evaluate=False)
+        return log(size) + log_normal_mass(a, b)
     signs = [_sign(term) for term in total.args]
     factors = [factor for term in total.args for factor in Mul.make_args(term)]
     is_ratio = any(f.is_Pow and f.exp.is_negative and f.base.is_Add for f in factors)

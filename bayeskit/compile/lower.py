@@ -26,6 +26,18 @@ def _normal_cdf(u: Node) -> Node:
     return apply("erfc", u * -math.sqrt(0.5)) * 0.5
 
 
+def _times(node: Node, factor: Node) -> Node:
+    """A coefficient of zero cancels even an exponential that has overflowed."""
+    return times(node, factor) if factor.op == "exp" else node * factor
+
+
+def _log_normal_mass(a: Node, b: Node) -> Node:
+    """log(Phi(b) - Phi(a)), from whichever is small at both ends: a tail, or the mass from the centre."""
+    near, far = (apply("log_ndtr", select(a > 0, -x, y)) for x, y in ((a, b), (b, a)))
+    central = apply("log", (apply("erf", b * math.sqrt(0.5)) - apply("erf", a * math.sqrt(0.5))) * 0.5)
+    return select(select(a < 1, b > -1, 0), central, near + apply("log1mexp", near - far))
+
+
 _DIRECT: dict[str, Callable[..., Node]] = {
     "Abs": abs,
     "sign": lambda u: select(u > 0, 1, select(u < 0, -1, 0)),
@@ -44,6 +56,7 @@ _DIRECT: dict[str, Callable[..., Node]] = {
     "Phiinv": lambda p: apply("ndtri", p),
     "Qinv": lambda q: -apply("ndtri", q),
     "logit": lambda p: apply("log", p) - apply("log1p", -p),
+    "log_normal_mass": _log_normal_mass,
     "logaddexp": lambda a, b: apply("logaddexp", a, b),
     "cosh": lambda u: (apply("exp", u) + apply("exp", -u)) * 0.5,
     "coth": lambda u: 1 / apply("tanh", u),
@@ -62,7 +75,7 @@ RELATIONS: dict[str, Callable[[Node, Node], Node]] = {
     "!=": lambda a, b: select(apply("equal", a, b), 0, 1),
 }
 _ONLY_AS_LOGS = ("gamma", "factorial", "binomial", "beta", "besseli")
-_LOG_LIKE = ("log", "log1p", "softplus", "log_ndtr", "log1mexp", "Piecewise")
+_LOG_LIKE = ("log", "log1p", "softplus", "log_ndtr", "log1mexp", "log_normal_mass", "Piecewise")
 
 
 def as_affine(expr: Expr, x: Symbol) -> tuple[Expr, Expr] | None:
@@ -187,7 +200,7 @@ class Lowering:
         node = ONE
         for level in sorted({self.variability(factor) for factor in above + below}):
             top, bottom = ([f for f in side if self.variability(f) == level] for side in (above, below))
-            node = reduce(Node.__mul__, top, node) / reduce(Node.__mul__, bottom, ONE)
+            node = reduce(_times, top, node) / reduce(Node.__mul__, bottom, ONE)
         return node
 
     def variability(self, node: Node) -> int:

@@ -15,7 +15,9 @@ from bayeskit.compile.graph import ONE, TOTALS, ZERO, Node, added, apply, in_ord
 UNIT = sys.float_info.epsilon / 2
 TINY = sys.float_info.min
 #: The functions that leave the range of doubles at ordinary arguments, and all the operations that can.
-STEEP = frozenset(["pow", "exp", "erfc", "logistic", "gamma_p", "gamma_q", "beta_i", "beta_ic"])
+#: SILENT ones can do so without raising the processor's flag.
+SILENT = frozenset(("erfc", "gamma_p", "gamma_q", "beta_i", "beta_ic"))
+STEEP = SILENT | {"pow", "exp", "logistic"}
 UNBOUNDED = STEEP | frozenset(
     [
         "mul",
@@ -162,6 +164,8 @@ def _of_total(node: Node, error: Error) -> Error:
 def _of_function(node: Node, errors: list[Error]) -> Error:
     function, argument, error = FUNCTIONS[node.op], node.args[-1], errors[-1]
     relative, absolute = function.ulps * UNIT, function.slack * UNIT * (argument < function.slack_until)
+    if node.op == "log_window":
+        absolute += 32 * UNIT / apply("min", node.args[0], 1)
     if node.op == "log":
         # The true argument may be as small as the computed one less its error.
         margin = apply("max", argument - error.absolute, 0)

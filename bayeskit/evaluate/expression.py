@@ -14,7 +14,7 @@ from sympy import Basic, Expr, Indexed, Sum, Symbol
 from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
 from bayeskit.compile.lower import Lowering, NotCompilable
 from bayeskit.compile.shortcuts import with_shared_exponentials
-from bayeskit.compile.rounding import TINY, UNBOUNDED, rounding_error
+from bayeskit.compile.rounding import SILENT, TINY, UNBOUNDED, rounding_error
 from bayeskit.evaluate.batch import Batch, Floats, Rows, count, in_chunks, indices, shaped
 from bayeskit.evaluate.exact import exact
 from bayeskit.options import current
@@ -109,18 +109,18 @@ class Evaluator:
             from bayeskit.evaluate.routine import Routine
 
             try:
-                outputs = self._outputs(UNBOUNDED if guarded else frozenset())
+                outputs = self._outputs(guarded)
                 self._routines[with_bound, guarded] = Routine(outputs[: 1 + with_bound])
             except NotCompilable:
                 self._routines[with_bound, guarded] = None
         return self._routines[with_bound, guarded]
 
-    def _outputs(self, guarded: frozenset[str]) -> list[Node]:
+    def _outputs(self, guarded: bool) -> list[Node]:
         """The value, with NaN wherever its error may be too large, and the bound on that error."""
         value = Lowering()(self.expr)
         if self._is_checked and not guarded:
             value = with_shared_exponentials(value)
-        error = rounding_error(value, guarded)
+        error = rounding_error(value, UNBOUNDED if guarded else SILENT)
         bound = select(abs(value) < math.inf, error.of(value), error.absolute)
         if not self._is_checked or (error.absolute is ZERO and error.relative <= self.tolerance):
             return [value, bound]

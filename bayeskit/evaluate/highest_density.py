@@ -1,12 +1,13 @@
 """The region of highest density that holds a given mass."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.optimize.elementwise import find_minimum
 
-from bayeskit.errors import ModelError
+from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.evaluate.batch import Floats
 
 if TYPE_CHECKING:
@@ -84,8 +85,20 @@ class _LevelSets:
 
     def holding(self, mass: float) -> Region:
         """The set of this mass. Where the density is flat at the level, its left part makes up the mass."""
-        low, high = self._logs.min() - 1, self._logs.max() + 1
-        level = brentq(lambda level: self._mass(self._edges(level)) - mass, low, high, xtol=_TIE / 10)
+
+        @cache
+        def excess(level: float) -> float:
+            return self._mass(self._edges(level)) - mass
+
+        # A rough level comes from the points alone, so that the search never strays into the far tails.
+        order = np.argsort(-self._logs)
+        shares = np.cumsum((np.exp(self._logs - self._logs.max()) * np.gradient(self._points))[order])
+        rough, reach = self._logs[order[np.searchsorted(shares, mass * shares[-1])]], 0.25
+        while excess(rough - reach) < 0 or excess(rough + reach) > 0:
+            reach *= 4
+            if reach > 1e5:
+                raise ConvergenceError(f"cannot vouch for a region that holds {mass} of the mass.")
+        level = brentq(excess, rough - reach, rough + reach, xtol=_TIE / 10)
         edges = self._edges(level)
         if abs(self._mass(edges) - mass) > 1e-7:
             margin = _TIE * (1 + abs(level))

@@ -172,7 +172,7 @@ class Quadrature(Source):
             own, at = among(rows, chosen), np.where(inside, points, bulk)[chosen]
             exactly = partial(self._log_density_at, way, own, found.reference[chosen])
             logs = np.full(at.shape, np.nan)
-            if way in _CENTRED:  # the plain formula would need mpmath at every point
+            if way in _CENTRED or at.shape[1] > 8:  # the plain formula may need mpmath at many points
                 logs = exactly(bulk[chosen]) + change_at(self.measure, self._batch, own, bulk[chosen], at)
             if (doubtful := np.isnan(logs)).any():
                 logs = np.where(doubtful, exactly(np.where(doubtful, at, np.nan)), logs)

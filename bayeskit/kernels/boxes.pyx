@@ -66,8 +66,10 @@ cdef class Boxes:
                 box.top, box.roughness = self.bounds.output(4)[j], self.bounds.output(7)[j]
                 box.up, box.down = self.bounds.output(5)[j], self.bounds.output(6)[j]
                 box.weight = INFINITY
-                if not box.top >= larger(box.left, box.right) - 1 - 1e-9 * fabs(box.top):
-                    box.top = INFINITY if box.top != box.top else larger(box.left, box.right)
+                if box.top != box.top:
+                    box.top = INFINITY
+                elif box.top < larger(box.left, box.right) - 1 - 1e-9 * fabs(box.top):
+                    box.top = larger(box.left, box.right)
                 # Within rounding of an anchor, a density that vanishes there may seem negative.
                 if box.left != box.left and box.right != box.right and box.top > -INFINITY:
                     if inner_edge(box) > 1e-13 * fabs(box.anchor) and outer_edge(box) < 5 * inner_edge(box):

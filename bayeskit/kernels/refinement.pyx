@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, cbrt, ceil, exp, fabs, hypot, log, sqrt
 
 from bayeskit.kernels.boxes cimport CAP, OPEN, ORDER, PANEL, POINTS, STUCK, Box, Boxes, inner_edge, outer_edge
 from bayeskit.kernels.elementwise cimport EXP, apply
-from bayeskit.kernels.report cimport DONE, NOT_REAL
+from bayeskit.kernels.report cimport DONE, NOT_REAL, TOO_ROUGH
 from bayeskit.kernels.vector cimport BLOCK, larger, smaller
 
 
@@ -89,6 +89,8 @@ cdef double weigh(Boxes boxes, Goal goal) noexcept nogil:
                 box.weight, reach = box.log_mass, hypot(distance(box, goal.centre), box.spread)
             if goal.order:
                 box.weight += goal.order * log(larger(1e-300, reach))
+        if box.weight != box.weight:
+            boxes.fail(TOO_ROUGH, box.anchor + box.a)
         if box.state > STUCK:
             heaviest = larger(box.weight, heaviest)
     for i in range(boxes.count):

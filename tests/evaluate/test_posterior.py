@@ -132,6 +132,32 @@ def test_a_density_keeps_its_digits_after_a_trillion_counts():
     assert numeric("x ~ Gamma(10^12, rate=1)").log_pdf(float(x)) == approx(expected, abs=1e-8)
 
 
+def test_a_normal_window_serves_as_a_likelihood_and_as_a_normaliser():
+    def window(m, low, high):
+        return mp.log(mp.ncdf(high - m) - mp.ncdf(low - m) if m > low else mp.ncdf(m - low) - mp.ncdf(m - high))
+
+    rounded = numeric("m ~ LogDensity(-m^2/200 + log(Phi(3.5 - m) - Phi(2.5 - m)))")
+    expected = moments(lambda m: -m * m / 200 + window(m, 2.5, 3.5), [-12, 0, 3, 6, 18])
+    assert (rounded.log_normalizer(), rounded.mean(), rounded.var()) == approx(expected, rel=1e-9)
+    cut = numeric("m ~ Normal(0, sd=10); y ~ Truncated(Normal(m, 1), 0, 2)", y=1.9)
+    expected = moments(lambda m: -m * m / 200 - (1.9 - m) ** 2 / 2 - window(m, 0, 2), [-40, -5, 1, 5, 20, 50, 120])
+    assert (cut.mean(), cut.var()) == approx(expected[1:], rel=1e-9)
+
+
+def test_a_truncated_median_survives_a_mass_that_underflows():
+    post = bk.Model("r ~ Uniform(0, c); y ~ Poisson(r)").posterior(c=2, y=400)
+    assert post.median() == approx(1.99652865271311, rel=1e-12)
+
+
+def test_the_scale_of_a_truncated_normal():
+    def log_density(s):
+        return -(mp.log(s) ** 2) / 2 - 2 * mp.log(s) - 2 / s**2 - mp.log(mp.ncdf(-1 / s) - mp.ncdf(-3 / s))
+
+    post = numeric("s ~ LogNormal(0, 1); y ~ Truncated(Normal(3, sd=s), 0, 2)", y=1)
+    expected = moments(log_density, [0.05, 0.3, 1, 3, 10, 100, 1e3, 1e4, 1e6])
+    assert (post.mean(), post.var()) == approx(expected[1:], rel=1e-9)
+
+
 def test_an_unbounded_integer_with_a_heavy_tail():
     post = numeric("m ~ Mass(m^(-3), 90, oo)")
     assert post.mean() == approx(special.zeta(2, 90) / special.zeta(3, 90), rel=1e-11)
