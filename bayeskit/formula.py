@@ -17,8 +17,9 @@ from bayeskit.derive.limits import in_averages, limit_of
 from bayeskit.derive.summaries import Kind
 from bayeskit.derive.vocabulary import read
 from bayeskit.errors import BayeskitError, ConvergenceError, ModelError, UndefinedError
-from bayeskit.evaluate.binding import Values, bind
+from bayeskit.evaluate.binding import Values, bind, own_axes
 from bayeskit.evaluate.checks import first
+from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.stand_ins import catalogue
 from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.options import Options, current, options
@@ -93,6 +94,7 @@ class Formula(Worked):
     costly: bool = field(default=False, compare=False)
     settings: Options = field(default_factory=current, compare=False)
 
+    @keeps_containers
     def __call__(self, /, **keywords: Any) -> Any:
         """The value, as a float or an array. The keywords broadcast, and must meet the conditions."""
         from bayeskit.evaluate.expression import evaluator
@@ -196,6 +198,10 @@ class Formula(Worked):
     def __repr__(self) -> str:
         text = printing.text(self.expr)
         return f"the {self.root} for which {text}" if self.kind == "implicit" else text
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(own_axes(*self.joints))
 
     @cached_property
     def _evaluable(self) -> Basic:

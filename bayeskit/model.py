@@ -7,6 +7,9 @@ from sympy import Expr
 
 from bayeskit.derive.joint import Joint, joint_of
 from bayeskit.derive.statistics import definition
+from bayeskit.evaluate.binding import own_axes
+from bayeskit.evaluate.contained import contained
+from bayeskit.evaluate.containers import any_container
 from bayeskit.evaluate.several import bound, posterior_of
 from bayeskit.evaluate.totals import check_totals
 from bayeskit.notation import declare
@@ -84,7 +87,12 @@ class Model(Worked):
         return derived_of(joint)
 
     def posterior(self, /, **values: Any) -> Any:
-        """The posterior at these values of the symbols, which broadcast as in NumPy."""
+        """The posterior at these values of the symbols, which broadcast as in NumPy.
+
+        It answers for rows of pandas with their index, and for Dask arrays lazily.
+        """
+        if any_container(values.values()):
+            return contained(self.posterior, own_axes(self._joint), values)
         checked = bound(self._joint, values)
         check_totals(self._joint, checked)
         return posterior_of(self._joint, checked)

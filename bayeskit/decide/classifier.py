@@ -14,6 +14,8 @@ from bayeskit.decide.regions import Line, Region
 from bayeskit.decide.scoring import Scoring
 from bayeskit.decide.vectors import moments
 from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.binding import own_axes
+from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.simulate import simulate
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.notation.declaration import name_of
@@ -110,14 +112,17 @@ class BayesClassifier(Worked):
         require("this", bound, *stakes.formulas)
         return np.moveaxis(stakes.numbers(bound)[0], 0, -1)
 
+    @keeps_containers
     def log_probabilities(self, /, **values: Any) -> Array:
         """The logs of the posterior probabilities."""
         return self._of_data(values, self._scoring.log_probabilities, by_class=True)
 
+    @keeps_containers
     def probabilities(self, /, **values: Any) -> Array:
         """P(class | data)."""
         return np.exp(self.log_probabilities(**values))
 
+    @keeps_containers
     def log_odds(self, label: Hashable, /, **values: Any) -> Any:
         """The log odds of one class against all the others: its logit."""
         from scipy.special import logsumexp
@@ -125,11 +130,13 @@ class BayesClassifier(Worked):
         logs, own = self.log_probabilities(**values), position(label, self.classes)
         return as_number(logs[..., own] - logsumexp(np.delete(logs, own, axis=-1), axis=-1))
 
+    @keeps_containers
     def odds(self, label: Hashable, /, **values: Any) -> Any:
         """The odds of one class against all the others."""
         with np.errstate(over="ignore"):
             return as_number(np.exp(self.log_odds(label, **values)))
 
+    @keeps_containers
     def discriminants(self, /, **values: Any) -> Array:
         """Log prior plus log-density, for each class."""
         alternatives = self._scoring.alternatives
@@ -140,16 +147,19 @@ class BayesClassifier(Worked):
 
         return self._of_data(values, each, by_class=True)
 
+    @keeps_containers
     def log_evidence(self, /, **values: Any) -> Any:
         """The log-density of the data, whatever their class."""
         from scipy.special import logsumexp
 
         return as_number(logsumexp(self.discriminants(**values), axis=-1))
 
+    @keeps_containers
     def evidence(self, /, **values: Any) -> Any:
         """The density of the data, whatever their class."""
         return as_number(np.exp(self.log_evidence(**values)))
 
+    @keeps_containers
     def expected_costs(self, /, **values: Any) -> Array:
         """The expected cost of each decision, given the data."""
         scoring = self._scoring
@@ -157,6 +167,7 @@ class BayesClassifier(Worked):
             values, lambda v: scoring.expected(scoring.stakes.numbers(v)[1], v), by_class=True
         )
 
+    @keeps_containers
     def decide_index(self, /, **values: Any) -> Any:
         """The position of the decided class in :attr:`classes`."""
         choice = self._of_data(values, self._scoring.choice)
@@ -164,11 +175,13 @@ class BayesClassifier(Worked):
             raise DataError("some rows of the data are bad, and a decision cannot be NaN. Use probabilities.")
         return choice.astype(np.intp) if np.ndim(choice) else int(choice)
 
+    @keeps_containers
     def decide(self, /, **values: Any) -> Any:
         """The decided label, or an array of them."""
         choice = self.decide_index(**values)
         return self._labels[choice] if np.ndim(choice) else self.classes[choice]
 
+    @keeps_containers
     def error_given(self, /, **values: Any) -> Any:
         """The probability that the decision for these data is wrong."""
         choice = np.expand_dims(self._of_data(values, self._scoring.choice), -1)
@@ -180,10 +193,12 @@ class BayesClassifier(Worked):
         """P(decision | class), with a row for each true class."""
         return self._of_design(values, lambda row: confusion(self._scoring, row))
 
+    @keeps_containers
     def error_probability(self, /, **values: Any) -> Any:
         """The probability of a wrong decision. With the default costs it is the Bayes error."""
         return self._of_design(values, lambda row: mean_cost(self._scoring, row, errors=True))
 
+    @keeps_containers
     def risk(self, /, **values: Any) -> Any:
         """The expected cost."""
         return self._of_design(values, lambda row: mean_cost(self._scoring, row))
@@ -268,6 +283,10 @@ class BayesClassifier(Worked):
             for k, d in zip(self.classes, alternatives.declarations, strict=True)
         }
         return f"BayesClassifier({classes}, priors={list(self._scoring.stakes.priors)})"
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(own_axes(*self._scoring.alternatives.joints), columns=self.classes)
 
     @property
     def _labels(self) -> Any:

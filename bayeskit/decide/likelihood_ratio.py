@@ -15,6 +15,8 @@ from bayeskit.decide.roc import Roc, probabilities
 from bayeskit.decide.rule import Design, Problem, Rule
 from bayeskit.decide.sequential import SequentialTest
 from bayeskit.errors import DataError
+from bayeskit.evaluate.binding import own_axes
+from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import name_of
 from bayeskit.options import current, options
@@ -70,11 +72,13 @@ class LikelihoodRatioTest(Worked):
         """The names that have a value for each observation."""
         return self._alternatives.indexed
 
+    @keeps_containers
     def log_ratio(self, /, **values: Any) -> Any:
         """log f1 - log f0, or the log Bayes factor. It is infinite for data that one hypothesis rules out."""
         with options(**vars(self._settings)):
             return self._alternatives.log_ratio(values)
 
+    @keeps_containers
     def generalized_log_ratio(self, /, **values: Any) -> Any:
         """The log of the ratio of the greatest likelihoods. A prior only says which values are allowed."""
         pair = self._alternatives.pair(0, 1)
@@ -86,8 +90,9 @@ class LikelihoodRatioTest(Worked):
 
     def neyman_pearson(self, pfa: Any, /, **values: Any) -> Rule:
         """The most powerful rule whose size is exactly ``pfa``. It is randomised at an atom."""
+        probabilities("size", pfa)
         with options(**vars(self._settings)):
-            bound = self._alternatives.design_values(values | {_SIZE: probabilities("size", pfa)}, [_SIZE])
+            bound = self._alternatives.design_values(values | {_SIZE: pfa}, [_SIZE])
             designs = tuple(map(self._neyman_pearson, self._alternatives.problems(bound)))
             return Rule(self._alternatives, designs, bound)
 
@@ -176,6 +181,10 @@ class LikelihoodRatioTest(Worked):
     def __repr__(self) -> str:
         h0, h1 = ("; ".join(str(each).splitlines()) for each in self._alternatives.declarations)
         return f"LikelihoodRatioTest(h0={h0!r}, h1={h1!r})"
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(own_axes(*self._alternatives.joints))
 
     def _neyman_pearson(self, values: Values) -> Design:
         problem = Problem(self._alternatives.pair(0, 1), values)

@@ -15,6 +15,8 @@ from bayeskit.decide.laws import StatisticLaw
 from bayeskit.decide.observations import require
 from bayeskit.decide.pairs import Pair
 from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.binding import own_axes
+from bayeskit.evaluate.containers import Layout, any_lazy, keeps_containers
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.options import Options, current, options
 from bayeskit.render import Worked
@@ -159,6 +161,7 @@ class Rule(Worked):
                 found[name] = getattr(self, name)
         return {name: value for name, value in found.items() if value is not None}
 
+    @keeps_containers
     def statistic_of(self, /, **data: Any) -> Any:
         """The statistic of some data."""
         pair = self._pair
@@ -166,17 +169,28 @@ class Rule(Worked):
             values = self._alternatives.bind(self._with(data), pair.statistic_needs)
             return self._alternatives.finished(pair.statistic(values), values)
 
+    @keeps_containers
     def reject_probability(self, /, **data: Any) -> Any:
         """The probability of deciding for H1 on some data: 0, 1 or, at a tie, the randomization."""
         return as_number(self._cut.reject_probability(self.statistic_of(**data)))
 
     def decide(self, rng: Any = None, /, **data: Any) -> Any:
         """True for H1. A randomised rule needs a NumPy generator or a seed."""
-        if rng is None and np.any((self._cut.chance > 0) & (self._cut.chance < 1)):
+        is_randomised = np.any((self._cut.chance > 0) & (self._cut.chance < 1))
+        if is_randomised and any_lazy(data.values()):
+            raise DataError(
+                "this rule is randomised, and every block of a Dask array would get the same draws. "
+                "Compare reject_probability with draws from dask.array.random."
+            )
+        if is_randomised and rng is None:
             raise DataError(
                 "this rule is randomised, so write decide(rng, ...) with a generator or a seed, "
                 "or ask for reject_probability."
             )
+        return self._decide(rng, **data)
+
+    @keeps_containers
+    def _decide(self, rng: Any, /, **data: Any) -> Any:
         chance = self.reject_probability(**data)
         if np.isnan(chance).any():
             raise DataError(
@@ -206,6 +220,10 @@ class Rule(Worked):
         tie = f", and with probability {chance:.6g} at a tie" if 0 < chance < 1 else ""
         relation = self.direction + "=" * (chance == 1)
         return f"decide for H1 if {text(self.statistic)} {relation} {self.threshold:.9g}{tie}"
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(own_axes(*self._alternatives.joints), self._values.shape, given=self._values.given)
 
     @property
     def _pair(self) -> Pair:

@@ -15,6 +15,7 @@ from bayeskit.derive.support import statistic_conditions
 from bayeskit.errors import DataError
 from bayeskit.evaluate import stand_ins
 from bayeskit.evaluate.checks import Check, Fault, first, not_finite, shown
+from bayeskit.evaluate.containers import any_container, labels_of, operands_of
 from bayeskit.evaluate.keywords import as_numbers, read_shapes
 from bayeskit.evaluate.values import Recipe, Values, row_sums
 from bayeskit.notation.declaration import Condition, Statistic, leaves, name_of
@@ -82,8 +83,12 @@ def _default_needs(joint: Joint) -> list[Basic]:
     return [joint.log_kernel, *joint.support, *priors]
 
 
-def _own_axes(joint: Joint) -> dict[str, tuple[Expr, ...]]:
+def own_axes(*joints: Joint) -> dict[str, tuple[Expr, ...]]:
     """The lengths of the axes that belong to each name, and not to the batch."""
+    return {name: axes for joint in joints for name, axes in _own_axes(joint).items()}
+
+
+def _own_axes(joint: Joint) -> dict[str, tuple[Expr, ...]]:
     declaration, axes = joint.declaration, {}
     sizes = {over.position: over.size for over in declaration.ranges}
     for x in (*declaration.symbols, *declaration.arrays, *(v.symbol for v in declaration.unknowns)):
@@ -113,7 +118,7 @@ class _Plan:
         settled = {name: value for joint in joints for name, value in joint.settled if not value.is_Matrix}
         self._refuse_strangers([*symbols, *(s.name for s in statistics), *settled, *extra], joints)
 
-        self.axes = {name: axes for joint in joints for name, axes in _own_axes(joint).items()}
+        self.axes = own_axes(*joints)
         self.plain = self.axes.keys().isdisjoint(self.names)
         observed = {variable.name for each in declarations for variable in each.observed}
         self.samples = {name: name in observed for name, x in symbols.items() if isinstance(x, Indexed)}
@@ -211,6 +216,8 @@ class _Plan:
                 if not self.twice and all(check.holds(values) for check in self.checks):
                     return values
             known = {name: known[name] for name in self.names}
+        if any_container(keywords.values()):
+            labels_of(operands_of(self.axes, (), keywords))
         shape = read_shapes(known, self.axes, self.samples)
         values = self._values(dict(known), shape, keywords)
         bad = np.zeros((), bool)

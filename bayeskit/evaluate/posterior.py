@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from bayeskit.evaluate.answers import Answer, Route, joined, refusal
 from bayeskit.evaluate.atoms import Atoms
 from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
 from bayeskit.evaluate.closed import ClosedForm
+from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.expression import names_in
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.pointwise import curvature_at
@@ -114,14 +116,17 @@ class Posterior:
         """The global mode. A point mass beats any density, and of tied modes the smallest is given."""
         return self._ask("the mode", self._route.mode).value
 
+    @keeps_containers
     def quantile(self, level: Any, /) -> Any:
         """The least value at which the cdf reaches the level."""
         return self._ask("a quantile", self._route.quantile, _levels("the level", level), False).value
 
+    @keeps_containers
     def upper_quantile(self, level: Any, /) -> Any:
-        """The least value with no more than this probability above it. Levels such as 1e-100 keep their digits."""
+        """The least value with at most this probability above it. Levels such as 1e-100 keep their digits."""
         return self._ask("a quantile", self._route.quantile, _levels("the level", level), True).value
 
+    @keeps_containers
     def interval(self, mass: Any = 0.95, /) -> tuple[Any, Any]:
         """The ends of the central interval that holds this mass."""
         tail = (1 - _levels("the interval's mass", mass)) / 2
@@ -145,23 +150,28 @@ class Posterior:
                     regions[index] = highest_density(single, self._route.outline(row), mass)
         return regions if self.shape else regions.item()
 
+    @keeps_containers
     def log_pdf(self, x: Any, /) -> Any:
         """The log of the density; for a discrete unknown, or at a point mass, the log of the probability."""
         return self._ask("the density", self._route.log_pdf, _points(x)).value
 
+    @keeps_containers
     def pdf(self, x: Any, /) -> Any:
         """The density; for a discrete unknown, or at a point mass, the probability."""
         density = np.exp(self.log_pdf(x))
         return density if density.ndim else float(density)
 
+    @keeps_containers
     def cdf(self, x: Any, /) -> Any:
         """The probability of x or less."""
         return self._ask("the cdf", self._route.tail, _points(x), False).value
 
+    @keeps_containers
     def sf(self, x: Any, /) -> Any:
         """The probability of more than x, with all its digits however small it is."""
         return self._ask("the upper tail", self._route.tail, _points(x), True).value
 
+    @keeps_containers
     def probability(self, event: Any, /, **values: Any) -> Any:
         """The probability of an event such as ``"p > 0.5"``. Keywords give the event's own symbols."""
         event = parse_expression(event, self._known_names())
@@ -172,6 +182,7 @@ class Posterior:
         chance = np.minimum(self._expect(Piecewise((1, event), (0, True)), values, "the probability"), 1.0)
         return chance if chance.ndim else float(chance)
 
+    @keeps_containers
     def expect(self, function: Any, /, **values: Any) -> Any:
         """The mean of a function such as ``"log(p)"``. Keywords give the function's own symbols."""
         function = parse_expression(function, self._known_names())
@@ -179,10 +190,12 @@ class Posterior:
             raise ModelError(f"{function} is not a function. For an event, use probability().")
         return self._expect(function, values, "the mean of this function")
 
+    @keeps_containers
     def estimate(self, loss: Any, /, **values: Any) -> Any:
         """The decision with the least expected loss. Keywords give the loss's own symbols."""
         return decisions.estimate(self, loss, values)
 
+    @keeps_containers
     def expected_loss(self, loss: Any, decision: Any, /, **values: Any) -> Any:
         """The posterior mean of a decision's loss."""
         return decisions.expected_loss(self, loss, decision, values)
@@ -193,8 +206,9 @@ class Posterior:
         curvature = curvature_at(self.measure, self.values, mode)
         if self.options.on_error == "raise" and (flat := np.flatnonzero(np.isnan(curvature))).size:
             raise UndefinedError(
-                f"{self._place(flat[0])}there is no Laplace approximation: the mode of {self.measure.variable}, "
-                f"{np.ravel(mode)[flat[0]]:g}, is not a smooth peak of a density inside its support."
+                f"{self._place(flat[0])}there is no Laplace approximation: the mode of "
+                f"{self.measure.variable}, {np.ravel(mode)[flat[0]]:g}, is not a smooth peak of a density "
+                "inside its support."
             )
         return LaplaceApproximation(mode, 1 / curvature)
 
@@ -239,11 +253,14 @@ class Posterior:
         entries = {"mean": mean, "std": spread, "median": median, "mode": self._entry("the mode", route.mode)}
         for name, upper in (("2.5%", False), ("97.5%", True)):
             entries[name] = self._entry("a quantile", route.quantile, 0.025, upper)
-        try:
+        # An improper prior has no evidence, and statistics alone may not determine it.
+        with suppress(ImproperPosteriorError, DataError):
             entries["log_evidence"] = self._log_evidence()
-        except (ImproperPosteriorError, DataError):
-            pass  # An improper prior has no evidence, and statistics alone may not determine it.
         return Summary(entries)
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout({0: (), 1: ()}, self.shape)
 
     def _log_normalizer(self) -> Entry:
         return self._ask(
@@ -258,8 +275,8 @@ class Posterior:
                     total = Posterior(prior, self.values)._log_normalizer()
             except ImproperPosteriorError:
                 raise ImproperPosteriorError(
-                    f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a proper "
-                    "prior, or use log_normalizer(), which integrates the densities as they were typed."
+                    f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a "
+                    "proper prior, or use log_normalizer(), which integrates the densities as typed."
                 ) from None
             value, error = value - total.value, error + total.error
         return Entry(value, error, route)
@@ -358,7 +375,7 @@ class Posterior:
 
 
 def _by_row(asked: Any, shape: tuple[int, ...]) -> tuple[Floats, Callable[[Floats], Any]]:
-    """What is asked, with a row for each problem; and the function that gives answers their broadcast shape."""
+    """What is asked, with a row for each problem; and the function that gives answers their full shape."""
     if not getattr(asked, "shape", ()):
         table = np.array([[asked or 0.0]])
         if not shape:

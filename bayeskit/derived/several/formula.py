@@ -9,6 +9,7 @@ import numpy as np
 from sympy import Basic, Expr, S
 
 from bayeskit.errors import ModelError
+from bayeskit.evaluate.containers import keeps_containers
 from bayeskit.evaluate.matrices import matrix_value
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.formula import Formula
@@ -25,6 +26,7 @@ _ANSWER_POINTS = 20
 class ArrayFormula(Formula):
     """A formula in matrix symbols. A vector comes out with its components on the last axis."""
 
+    @keeps_containers
     def __call__(self, /, **keywords: Any) -> Any:
         """The value. With all of the model's values it comes from a QR factorisation, and not as written."""
         with options(**vars(self.settings)):
@@ -65,6 +67,7 @@ class Stacked(Formula):
 
     entries: tuple[Formula, ...] = ()
 
+    @keeps_containers
     def __call__(self, /, **keywords: Any) -> Any:
         """The entries' values, on the last axis or the last two."""
         values = np.stack(np.broadcast_arrays(*(entry(**keywords) for entry in self.entries)), axis=-1)

@@ -140,8 +140,8 @@ def rows_of(block: Block, model: LinearModel, declaration: Declaration, values: 
     )
     log_factor = -log_scale.sum(axis=(-2, -1)) - count * width * math.log(2 * math.pi) / 2
     return Rows(
-        weight * design.reshape(*design.shape[:-3], -1, total),
-        weight * target.reshape(*target.shape[:-3], -1),
+        weight * design.reshape(*design.shape[:-3], tall * width, total),
+        weight * target.reshape(*target.shape[:-3], tall * width),
         log_factor * (math.nan if summarised else 1),
         count * width,
     )
