@@ -80,9 +80,12 @@ class Displays:
         rows = self.display.cases(cases)
         braces = ["⎧", *"⎨" * (len(rows) - 2), "⎩"]
         leads = [sign.unicode] + [" " * len(sign.unicode)] * (len(rows) - 1)
+        sizes = [round(self.ruler.size(value)) for value, _ in rows]
+        column = max(size for size in [0, *sizes] if size < 0.3 * self.ruler.width)
+        gaps = [replace(_BEFORE_A_CONDITION, unicode=" " * (3 + max(column - size, 0))) for size in sizes]
         return [
-            Row(replace(sign, unicode=f"{lead}{brace} "), value, _BEFORE_A_CONDITION, when)
-            for lead, brace, (value, when) in zip(leads, braces, rows, strict=False)
+            Row(replace(sign, unicode=f"{lead}{brace} "), value, gap, when)
+            for lead, brace, gap, (value, when) in zip(leads, braces, gaps, rows, strict=False)
         ]
 
     def _lines(self, chain: Chain, mark: Box, ruler: Ruler) -> list[Line]:

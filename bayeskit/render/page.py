@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from sympy import And, Basic, Tuple
+from sympy import Basic, Tuple
 from sympy.core.symbol import Str
 
 from bayeskit.render.breaking import Ruler, lines_of
 from bayeskit.render.display import Displays, Line
 from bayeskit.render.glossary import definitions
+from bayeskit.render.restating import plain_conditions, repeats_the_model, restated
 from bayeskit.render.style import Style
 from bayeskit.symbolic.printing import Notation
 from bayeskit.symbolic.printing.boxes import Box, Glyph, Row
@@ -43,7 +44,10 @@ class Paragraph:
 
 def lay_out(sections: Iterable[Section], style: Style, ruler: Ruler) -> list[Paragraph]:
     """The paragraphs of a solution."""
-    shown = [Section(heading, tuple(filter(style.shows, steps))) for heading, steps in sections]
+    shown = [
+        Section(heading, tuple(s for s in steps if style.shows(s) and not repeats_the_model(s, steps)))
+        for heading, steps in sections
+    ]
     every = [step for section in shown for step in section.steps]
     blanked, page = style.blanked(every), _Page(style, style.notation(every), ruler)
     return [
@@ -67,7 +71,7 @@ class _Page:
         remarks = [self._conditions(step), [] if hidden else self._definitions(step)]
         return Paragraph(
             self._sentence(step, hidden),
-            self.displays(step.lines, hidden),
+            self.displays([each for line in step.lines for each in restated(line)], hidden),
             [part for remark in remarks if remark for part in (" ", *remark)][1:],
             answer=blanked and self.style.key,
             aside=step.key == "verdict",
@@ -107,7 +111,7 @@ class _Page:
         return fresh
 
     def _conditions(self, step: Step) -> Prose:
-        parts = (part for condition in step.conditions for part in And.make_args(condition))
+        parts = (part for condition in step.conditions for part in plain_conditions(condition))
         fresh = self.inline.conditions(self._fresh({self.inline(part).tex: part for part in parts}))
         opening = "Assume " if step.key == "model" else "This holds for "
         return [opening, *_listed(list(map(self._inline, fresh))), "."] if fresh else []

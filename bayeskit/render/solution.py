@@ -1,6 +1,7 @@
 """Worked solutions: what any object that has recorded its steps can print."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +82,13 @@ class Worked:
 
 
 def _title(worked: Worked) -> str:
-    return getattr(worked, "title", "") or "Worked solution"
+    """The heading, with a loss such as ``Squared()`` in words."""
+    title = getattr(worked, "title", "") or "Worked solution"
+    return re.sub(r"(?<=under )([A-Z]\w+?)(Loss)?\(\)$", _loss_in_words, title)
+
+
+def _loss_in_words(loss: re.Match[str]) -> str:
+    return "-".join(re.findall("[A-Z][^A-Z]*", loss[1])).lower() + " loss"
 
 
 @dataclass(frozen=True, repr=False)

@@ -68,13 +68,14 @@ class Style:
     def notation(self, steps: Collection[Step]) -> Notation:
         """The notation for these steps."""
         terms = (term for step in steps for line in step.lines for term in line.terms)
-        usual = "f" if any(str(symbol) == "p" for term in terms for symbol in term.atoms(Symbol)) else "p"
+        names = {self.symbols.get(x.name, x.name) for term in terms for x in term.atoms(Symbol)}
+        usual = "f" if "p" in names else "p"
         letters = (
             {"": self.density or usual}
             if not isinstance(self.density, Mapping)
             else {"": usual, **self.density}
         )
-        return Notation(self.symbols, letters, self.subscripts)
+        return Notation(self.symbols, letters, self.subscripts, e_is_taken="e" in names)
 
     def shows(self, step: Step) -> bool:
         """Whether a step is printed. A handout has no verdicts, since it has no answers to vouch for."""

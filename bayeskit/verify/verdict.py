@@ -1,5 +1,6 @@
 """The outcome of a check."""
 
+import html
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -40,6 +41,10 @@ class Verdict:
     def __repr__(self) -> str:
         point = ", ".join(f"{name} = {value}" for name, value in (self.counterexample or {}).items())
         return self.status + (f": {self.reason}" if self.reason else "") + (f" at {point}" if point else "")
+
+    def _repr_html_(self) -> str:
+        rest = html.escape(repr(self).removeprefix(self.status))
+        return f"<p><b>{'✓' if self else '✗' if self.status == 'failed' else '?'} {self.status}</b>{rest}</p>"
 
 
 def weakest(*verdicts: Verdict) -> Verdict:

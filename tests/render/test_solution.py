@@ -4,7 +4,7 @@ import pytest
 import sympy
 from tex import in_article, needs_tex, overfull, skip_without_beamer
 
-from bayeskit import BayeskitError, ModelError
+from bayeskit import BayeskitError, Model, ModelError, Verdict
 from bayeskit.render import Solution
 from bayeskit.render.page import Section
 from bayeskit.symbolic import functions
@@ -157,3 +157,54 @@ def test_a_failed_pdf_leaves_the_old_file(tmp_path):
     assert before.startswith(b"%PDF")
     assert target.read_bytes() == before
     assert list(tmp_path.iterdir()) == [target]
+
+
+@pytest.fixture(scope="module")
+def two_unknowns():
+    derived = Model("mu ~ Flat(); sigma ~ Density(1/sigma, 0, oo); x[i] ~ Normal(mu, sd=sigma)").derive()
+    return derived.solution(derived.mean(), derived.median()).text()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "p(μ) ∝ 1\n",
+        "p(σ) ∝ 1/σ,  σ > 0",
+        "StudentT(N - 1, x̄, √(SS_x/(N (N - 1))))\nThis holds for N > 1 and SS_x > 0.",
+        "σ² | x ~ InverseGamma((N - 1)/2, SS_x/2)",
+        "E[σ | x] = √(SS_x) Γ(N/2 - 1)/(√2 Γ((N - 1)/2))",
+        "median(μ | x) = x̄",
+    ],
+)
+def test_several_unknowns_read_as_in_a_book(line, two_unknowns):
+    assert line in two_unknowns
+
+
+def test_a_typed_prior_is_stated_once():
+    text = Model("t ~ Density(1/t, 0, oo); x[i] ~ Uniform(0, t)").derive().text()
+    assert text.count("p(t) ∝ 1/t,  t > 0") == 1
+    assert "x_max := maxᵢ xᵢ" in text
+
+
+def test_a_function_of_a_law_that_cannot_be_undone_stays():
+    assert s.distributed(y, LAW**2).terms[-1] == LAW**2
+    assert s.distributed(y, 1 / LAW).terms == (s.conditional(1 / y), LAW)
+
+
+@pytest.mark.parametrize(("fraction", "shown"), [((2, 5), "2/5 = 0.4"), ((1, 3), "1/3 ≈ 0.333333")])
+def test_only_a_rounded_decimal_is_approximate(fraction, shown):
+    value = sympy.Rational(*fraction)
+    assert shown in solution(s.step("result", "So", s.chain(y, "=", value, "approx", value.n(6)))).text()
+
+
+def test_a_heading_names_a_loss_in_words():
+    assert solution(KERNEL, title="Risk under ZeroOne()").text().startswith("Risk under zero-one loss\n")
+
+
+def test_the_exponential_is_not_written_with_an_e_that_is_a_symbol():
+    line = s.chain(y, "=", sympy.Symbol("e") * sympy.exp(a))
+    assert r"e \exp(a)" in solution(s.step("result", "So", line)).latex()
+
+
+def test_a_verdict_shows_in_a_notebook_with_its_reason_as_text():
+    assert Verdict("failed", "<i>", {"y": 1})._repr_html_() == "<p><b>✗ failed</b>: &lt;i&gt; at y = 1</p>"

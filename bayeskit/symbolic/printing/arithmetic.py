@@ -84,6 +84,8 @@ class Arithmetic(Printer):
         return joined(Glyph("", "", 0.0, "comma"), (Glyph(g, g, 0.5 * len(g)) for g in groups))
 
     def _print_Add(self, expr: Add) -> Box:
+        if (shared := _shared_denominator(expr)) > 1:
+            return self.fraction(self._print(shared * expr), self._print(shared))
         terms = sorted(expr.args, key=self._term_order)
         if len(terms) == 2 and terms[1] is S.One and not terms[0].is_Symbol:
             terms.reverse()
@@ -119,6 +121,8 @@ class Arithmetic(Printer):
         above, below = (sorted(side, key=self._factor_order) for side in _split(factors))
         if not below:
             return self.product_of(above)
+        if len(above) == len(below) == 1 and all(f.is_Pow and f.exp is S.Half for f in above + below):
+            return Root(self._print(above[0].base / below[0].base))
         denominator = self.product_of(below)
         # A tall factor, such as exp(...) or a sum, stands beside the fraction and not on top of it.
         beside = [
@@ -214,6 +218,14 @@ def _was_a_decimal(number: Rational) -> bool:
         and pow(10, number.q.bit_length(), number.q) == 0
         and abs(number.p) < 10**12
     )
+
+
+def _shared_denominator(total: Add) -> Integer:
+    """The 2 of N/2 - 1/2, which a book writes once. It is 1 unless every term has the same."""
+    below = [_split(Mul.make_args(term))[1] for term in total.args]
+    shared = all(each == below[0] for each in below) and len(below[0]) == 1 and below[0][0].is_Integer
+    plain = total.is_commutative and not total.is_Matrix and not total.is_number
+    return below[0][0] if shared and plain and not total.has(Form) else S.One
 
 
 def _between(left: Box, right: Box) -> Glyph:

@@ -103,6 +103,8 @@ class Expressions(Arithmetic):
             return words(str(expr))
         if name in _BRACKETS:
             return Fence(self._print(arguments[0]), _BRACKETS[name])
+        if name in ("min", "max") and (indices := {i for x in expr.atoms(sympy.Indexed) for i in x.indices}):
+            return self.under(operator(name), self.listed(sorted(indices, key=str)), arguments[0])
         if name == "beta_ic_inv":
             name, arguments[2] = "beta_i_inv", 1 - arguments[2]
         if name in _SUBSCRIPTED:
@@ -142,6 +144,9 @@ class Expressions(Arithmetic):
 
     def _print_UnevaluatedExpr(self, expr: Expr) -> Box:
         return self._print(expr.args[0])
+
+    def _print_exp(self, expr: sympy.exp) -> Box:
+        return self.call(operator("exp"), expr.exp) if self.notation.e_is_taken else super()._print_exp(expr)
 
     def _print_log(self, expr: Expr) -> Box:
         head, argument = self.notation.spelt("log", operator("log")), expr.args[0]

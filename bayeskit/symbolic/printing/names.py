@@ -36,6 +36,7 @@ class Notation:
     symbols: Mapping[str, str] = field(default_factory=dict)
     densities: Mapping[str, str] = field(default_factory=dict)
     subscripts: bool = False
+    e_is_taken: bool = False
 
     def spelt(self, name: str, default: Box | None = None) -> Box:
         """A symbol, function or family as the instructor writes it, or else in the usual way."""
