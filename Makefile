@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 KERNELS := $(wildcard bayeskit/kernels/*.pyx bayeskit/kernels/*.pxd bayeskit/kernels/*.h)
 
-.PHONY: demo test lint docs bench walk stress sanitize plain-libm
+.PHONY: demo test lint docs bench walk stress fuzz sanitize plain-libm
 
 demo: $(VENV)/.built
 	$(BIN)/python examples/demo.py
@@ -32,6 +32,9 @@ walk: $(VENV)/.built
 # Posteriors with known answers, through quadrature.
 stress: $(VENV)/.built
 	$(BIN)/python tests/known_posteriors.py 2000
+
+fuzz: $(VENV)/.built
+	$(BIN)/python tests/notation/fuzz.py 600
 
 # The tests, on a copy whose kernels are built another way.
 sanitize: BUILD := CFLAGS="-g -fsanitize=address,undefined -fno-sanitize-recover=all" LDFLAGS=-fsanitize=address,undefined

@@ -215,7 +215,7 @@ def judge(parts, lo, hi):
         ]
         return cdf[0] <= level <= cdf[1]
 
-    if abs(log_total - mp.log(total)) > 1e-9 + 8 * np.spacing(abs(log_total)):
+    if not abs(log_total - mp.log(total)) <= 1e-9 + 8 * np.spacing(abs(log_total)):
         return "wrong", "log_total"
     checks = {
         "mean": (lambda x, e: abs(x - mean) <= e, 1e-8 * max(width, abs(mean - found["median"].value))),

@@ -104,8 +104,12 @@ FUNCTIONS: dict[str, Function] = {
     "mills": Function(lambda f, du, u: times(apply("mills_slope", u), du), "falling", ulps=1e3),
     "mills_slope": Function(_mills_curvature, ulps=1e8),
     # log(Phi(u + h) - Phi(u - h)), and its derivatives in u.
-    "log_window": Function(lambda f, du, h, u: apply("log_window_slope", h, u) * du, "peak", 8, scale="larger"),
-    "log_window_slope": Function(lambda f, du, h, u: apply("log_window_curvature", h, u) * du, "falling", 1e3),
+    "log_window": Function(
+        lambda f, du, h, u: apply("log_window_slope", h, u) * du, "peak", 8, scale="larger"
+    ),
+    "log_window_slope": Function(
+        lambda f, du, h, u: apply("log_window_curvature", h, u) * du, "falling", 1e3
+    ),
     "log_window_curvature": Function(_unknown, "peak", 1e8),
     "loggamma": Function(
         lambda f, du, u: apply("polygamma", 0, u) * du,

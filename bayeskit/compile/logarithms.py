@@ -63,7 +63,9 @@ class log_ndtr(Fused):
 class log_normal_mass(Fused):
     """log(Phi(b) - Phi(a))."""
 
-    numeric = staticmethod(lambda a, b: mp.log(mp.ncdf(-a) - mp.ncdf(-b) if a > 0 else mp.ncdf(b) - mp.ncdf(a)))
+    numeric = staticmethod(
+        lambda a, b: mp.log(mp.ncdf(-a) - mp.ncdf(-b) if a > 0 else mp.ncdf(b) - mp.ncdf(a))
+    )
 
 
 class log_iv(Fused):
@@ -221,7 +223,8 @@ def _log_of_sum(total: Expr) -> Expr:
         joined = together(total)
         if not joined.is_Add and not any(f.is_Add and any(map(_has_steep, f.args)) for f in joined.args):
             return log_of(joined)
-    if not any(map(_has_steep, total.args)):
+    # Where signs must be sorted out at run time, log space pays only if several terms can underflow together.
+    if sum(map(_has_steep, total.args)) < (1 if all(signs) else 2):
         return log(total, evaluate=False)
     parts = [signed_logs(term) for term in total.args]
     plus, minus = ([part[sign] for part in parts if sign in part] for sign in (1, -1))

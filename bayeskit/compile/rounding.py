@@ -76,7 +76,7 @@ def rounding_error(root: Node, guarded: frozenset[str] = frozenset()) -> Error:
         error = _propagated(node, [errors[arg] for arg in node.args])
         if node.op in guarded:
             error = Error(error.relative, error.absolute + _out_of_range(node))
-        if guarded and node.op in _CAN_HIDE_OVERFLOW:
+        if "exp" in guarded and node.op in _CAN_HIDE_OVERFLOW:
             # An overflow's NaN must outlive a factor of zero, such as the 1/inf in this node's own bound.
             lost = added(errors[arg].absolute - errors[arg].absolute for arg in node.args)
             error = Error(error.relative, error.absolute + lost)

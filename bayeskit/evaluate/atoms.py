@@ -67,7 +67,9 @@ class Atoms(Source):
         heaviest = np.take_along_axis(shares.points, shares.masses.argmax(axis=1)[:, None], axis=1)
         points = np.where(shares.masses > 0, shares.points, heaviest)
         at_atoms = evaluator(function).rows(*self.at(function, rows, points)).reshape(points.shape)
-        answer = self._average(shares, at_atoms, self._density.expect(rows, function) if self._density else None)
+        answer = self._average(
+            shares, at_atoms, self._density.expect(rows, function) if self._density else None
+        )
         return answer.refuse(np.isnan(answer.value[:, 0]), Status.UNDEFINED)
 
     def mode(self, rows: Rows) -> Answer:

@@ -13,8 +13,8 @@ from sympy import Basic, Expr, Indexed, Sum, Symbol
 
 from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
 from bayeskit.compile.lower import Lowering, NotCompilable
-from bayeskit.compile.shortcuts import with_shared_exponentials
 from bayeskit.compile.rounding import SILENT, TINY, UNBOUNDED, rounding_error
+from bayeskit.compile.shortcuts import with_shared_exponentials
 from bayeskit.evaluate.batch import Batch, Floats, Rows, count, in_chunks, indices, shaped
 from bayeskit.evaluate.exact import exact
 from bayeskit.options import current
@@ -70,7 +70,7 @@ class Evaluator:
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         batch = Batch(values, self.names, self.series)
-        chunk = _CHUNK * 8 // (7 + batch.observations)
+        chunk = _CHUNK * 64 // (63 + batch.observations)
         if batch.size <= chunk:
             return shaped(self.rows(batch, slice(0, batch.size)), batch.shape)
         result = np.empty(batch.size)

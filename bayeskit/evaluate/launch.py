@@ -185,7 +185,9 @@ class Panels:
         """The nodes of one problem's panels."""
         return np.array(panels.outline(*self._arguments(batch, slice(row, row + 1), None), rtol))
 
-    def _arguments(self, batch: Batch, rows: Rows, reference: Floats | None) -> tuple[list[Program], Floats, list[Floats], Floats, Floats, bool]:
+    def _arguments(
+        self, batch: Batch, rows: Rows, reference: Floats | None
+    ) -> tuple[list[Program], Floats, list[Floats], Floats, Floats, bool]:
         lattice = self._integrand.measure.lattice
         anchors, kinks = self._anchors(batch, rows), _points([] if lattice else self._kinks, batch, rows)
         kinks = np.sort(np.where(np.isnan(kinks), np.inf, kinks))

@@ -105,7 +105,8 @@ class Quadrature(Source):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
             value[chosen] += self._left_out(Way(way), among(rows, chosen), found.reference[chosen], offset)
         doubt = doubt_of(found.fields)
-        return answer_from(found.fields, value, doubt + log_error(value), doubt <= 4 * self.rtol)
+        answer = answer_from(found.fields, value, doubt + log_error(value), doubt <= 4 * self.rtol)
+        return answer.refuse(np.isnan(value), Status.NOT_REAL, found.fields[Field.PLACE])
 
     def mean(self, rows: Rows) -> Answer:
         found = self._kept(Task.MOMENTS, rows)

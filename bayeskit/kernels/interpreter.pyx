@@ -273,26 +273,24 @@ cdef double sum_of_logs(const double* a, const double* b, int count) noexcept no
 
 cdef vectorised multiply(Tile tile, const double* a, const double* b, double* total, double* product) noexcept nogil:
     """Sum log(1 + a*b) with one log for many terms: none is negative, so a product serves until it overflows."""
-    cdef double[BLOCK] grown
     cdef Py_ssize_t j
-    cdef long full = 0
-    if tile.count == 1:
+    cdef long full = tile.count > 1
+    cdef double factor
+    for j in range(0 if full else tile.lanes):
+        full += (a[j] * b[j] > FULL) | (product[j] > FULL)
+    if not full:
         for j in range(tile.lanes):
-            grown[j] = 1 + a[j] * b[j]
-    else:
-        for j in range(tile.lanes):
-            grown[j] = product_of(a + j * tile.count, b + j * tile.count, tile.count)
+            product[j] *= 1 + a[j] * b[j]
+        return
     for j in range(tile.lanes):
-        full += (grown[j] > FULL) | (product[j] > FULL)
-    for j in range(tile.lanes if full else 0):
-        if grown[j] == INFINITY:
+        factor = product_of(a + j * tile.count, b + j * tile.count, tile.count)
+        if factor == INFINITY:
             total[j] += sum_of_logs(a + j * tile.count, b + j * tile.count, tile.count)
-            grown[j] = 1
-        elif grown[j] > FULL or product[j] > FULL:
+        elif factor > FULL or product[j] > FULL:
             total[j] += log(product[j])
-            product[j] = 1
-    for j in range(tile.lanes):
-        product[j] *= grown[j]
+            product[j] = factor
+        else:
+            product[j] *= factor
 
 
 cdef vectorised accumulate(Tile tile, const double* terms, double* total, double* lost) noexcept nogil:

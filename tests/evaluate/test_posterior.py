@@ -134,13 +134,17 @@ def test_a_density_keeps_its_digits_after_a_trillion_counts():
 
 def test_a_normal_window_serves_as_a_likelihood_and_as_a_normaliser():
     def window(m, low, high):
-        return mp.log(mp.ncdf(high - m) - mp.ncdf(low - m) if m > low else mp.ncdf(m - low) - mp.ncdf(m - high))
+        return mp.log(
+            mp.ncdf(high - m) - mp.ncdf(low - m) if m > low else mp.ncdf(m - low) - mp.ncdf(m - high)
+        )
 
     rounded = numeric("m ~ LogDensity(-m^2/200 + log(Phi(3.5 - m) - Phi(2.5 - m)))")
     expected = moments(lambda m: -m * m / 200 + window(m, 2.5, 3.5), [-12, 0, 3, 6, 18])
     assert (rounded.log_normalizer(), rounded.mean(), rounded.var()) == approx(expected, rel=1e-9)
     cut = numeric("m ~ Normal(0, sd=10); y ~ Truncated(Normal(m, 1), 0, 2)", y=1.9)
-    expected = moments(lambda m: -m * m / 200 - (1.9 - m) ** 2 / 2 - window(m, 0, 2), [-40, -5, 1, 5, 20, 50, 120])
+    expected = moments(
+        lambda m: -m * m / 200 - (1.9 - m) ** 2 / 2 - window(m, 0, 2), [-40, -5, 1, 5, 20, 50, 120]
+    )
     assert (cut.mean(), cut.var()) == approx(expected[1:], rel=1e-9)
 
 
