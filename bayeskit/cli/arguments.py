@@ -12,6 +12,7 @@ import numpy as np
 from bayeskit.errors import DataError, ModelError
 from bayeskit.losses import LOSSES, BaseLoss, Loss
 from bayeskit.symbolic.parse import parse_expression, suggestion
+from bayeskit.symbolic.parse_tokens import canonical_name
 
 WRONG, BAD_INPUT, NO_ANSWER = 1, 2, 3
 _MOST_BYTES = 2_000_000  # far past the parser's own limit
@@ -53,7 +54,7 @@ def pairs(_context: object, _parameter: object, arguments: Iterable[str]) -> dic
         name, _, value = (part.strip() for part in argument.partition("="))
         if not name or not value:
             raise DataError(f"{argument!r} is not NAME=VALUE. Write a=3 or x=1.2,0.4 with no spaces.")
-        if name in found:
+        if (name := canonical_name(name)) in found:
             raise DataError(f"{name} is given twice.")
         found[name] = value
     return found

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bayeskit.cli import arguments
+from bayeskit.cli.questions import settled
 from bayeskit.cli.solutions import FORMATS, deliver_solution, style_options
 from bayeskit.cli.tables import chosen_format
 from bayeskit.errors import UndefinedError
@@ -61,7 +62,9 @@ def derive(
       bayeskit derive poll.bayes --blanks -o handout.pdf
     """
     format = chosen_format(format, output, FORMATS, "text")
-    joint = Model(source).derive(**arguments.exactly(given))
+    model = Model(source)
+    given, (chosen_losses, asked) = settled(model, given, chosen_losses, events)
+    joint = model.derive(**arguments.exactly(given))
     derived = joint[unknown] if unknown else joint
     for result in (*show, *["risk"] * risk, *["probability"] * len(events)):
         if not hasattr(derived, result):
@@ -74,7 +77,7 @@ def derive(
         wanted = [partial(_if_it_exists, derived, result) for result in usual]
     wanted += [partial(derived.estimator, loss) for loss in chosen_losses]
     wanted += [partial(derived.risk, loss) for loss in (chosen_losses or [Squared()]) * risk]
-    wanted += [partial(derived.probability, event) for event in events]
+    wanted += [partial(derived.probability, event) for event in asked]
     solutions = [derived, *(make() for make in arguments.progress(wanted, "Deriving"))]
     deliver_solution(Solution.of(*solutions), format, output, style)
     # A handout shows no verdicts, and a file may go unread.

@@ -8,13 +8,15 @@ import numpy as np
 
 from bayeskit.cli import arguments, solutions, tables
 from bayeskit.cli.figures import plot_option, save_figure
-from bayeskit.cli.problems import Names, data_options, gather
+from bayeskit.cli.problems import Names, Problems, data_options, gather
 from bayeskit.decide import Costs, LikelihoodRatioTest
 from bayeskit.decide.rule import Rule
 from bayeskit.derive.joint import joint_of
 from bayeskit.errors import DataError
 from bayeskit.evaluate.stand_ins import catalogue
 from bayeskit.notation import declare_alike
+from bayeskit.render import Solution, Worked
+from bayeskit.render.page import Section
 
 _FORMATS = solutions.FORMATS | tables.FORMATS
 _DATA_OPTIONS = ("data", "by", "column", "decimal", "encoding")
@@ -52,6 +54,15 @@ class _Report:
             if self.bayes
             else self.test.neyman_pearson(self.pfa, **design)
         )
+
+    def in_symbols(self, given: dict[str, str]) -> Worked:
+        """The worked solution, where some parameters have no values."""
+        parameters = {name: text for name, text in given.items() if name not in self.data_names}
+        derived = self.test.derive(**arguments.exactly(parameters))
+        if not self.has_rule:
+            return derived
+        result = derived.risk(*self.bayes) if self.bayes else derived.power(self.pfa)
+        return Solution(derived.title, (Section("", result.steps),))
 
     def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
         if not self.has_rule:
@@ -123,8 +134,8 @@ def detect(
     as_table = format in tables.FORMATS.values()
     if as_table or plot or report.has_rule:
         problems = gather(report.names, given, **{name: more[name] for name in _DATA_OPTIONS})
-        if (plot or not as_table) and len(problems.rows) > 1:
-            raise DataError(f"a figure or a solution needs one problem, but there are {len(problems.rows)}.")
+        if plot or not as_table:
+            _require_one_rule(report, problems)
         results = problems.solved(report, singly=bool(solve)) if as_table or solve else {}
         design = report.design(problems.values(0)) | ({solve: results[solve][0]} if solve else {})
     if plot:
@@ -132,8 +143,15 @@ def detect(
     if as_table:
         tables.deliver(tables.formatted(results, format), output)
     else:
-        worked = report.rule(design) if report.has_rule else report.test.derive(**arguments.exactly(given))
+        in_numbers = report.has_rule and set(report.names.every) <= report.data_names | design.keys()
+        worked = report.rule(design) if in_numbers else report.in_symbols(given)
         solutions.deliver_solution(worked, format, output, more)
+
+
+def _require_one_rule(report: _Report, problems: Problems) -> None:
+    varying = problems.sheet.numbers.keys() - report.data_names if problems.sheet else ()
+    if len(problems.rows) > 1 and (varying or len(set(map(len, problems.rows))) > 1):
+        raise DataError(f"a figure or a solution shows one rule, but there are {len(problems.rows)}.")
 
 
 def _report(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import methodcaller
 from typing import Any
 
@@ -11,6 +12,7 @@ import click
 from bayeskit.cli import arguments
 from bayeskit.cli.figures import plot_option, save_figure
 from bayeskit.cli.problems import Names, Problems, data_options, gather
+from bayeskit.cli.questions import Question, own_symbols
 from bayeskit.cli.tables import FORMATS, chosen_format, deliver, formatted
 from bayeskit.errors import DataError, UndefinedError
 from bayeskit.losses import BaseLoss
@@ -31,10 +33,19 @@ class _Report:
     events: tuple[str, ...]
     evidence: bool
 
+    @cached_property
+    def own(self) -> list[str]:
+        """The symbols of the losses and events that the model does not have."""
+        questions: list[Question] = [*self.losses, *self.events]
+        return [name for each in questions for name in own_symbols(self.model, each)]
+
+    def for_the_model(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name not in self.own}
+
     def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
-        posterior = self.model.posterior(**values)
+        posterior = self.model.posterior(**self.for_the_model(values))
         unknowns, results = _components(posterior, self.unknown), {}
-        for name, figure in self._figures(unknowns):
+        for name, figure in self._figures(unknowns, values):
             try:
                 results[name] = figure(posterior)
             except UndefinedError:  # A Cauchy posterior has no mean, but the rest of its row is still wanted.
@@ -44,21 +55,27 @@ class _Report:
     def _where_defined(self, figure: Callable[[Any], Any], values: dict[str, Any]) -> Any:
         try:
             with options(on_error="nan"):
-                return figure(self.model.posterior(**values))
+                return figure(self.model.posterior(**self.for_the_model(values)))
         except UndefinedError:
             return math.nan
 
-    def _figures(self, unknowns: Sequence[str]) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    def _figures(
+        self, unknowns: Sequence[str], values: dict[str, Any]
+    ) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+        def asking(method: str, question: Question) -> Callable[[Any], Any]:
+            own = values.keys() & own_symbols(self.model, question)
+            return methodcaller(method, question, **{name: values[name] for name in own})
+
         tail = (1 - self.level) / 2
-        calls = {"mean": methodcaller("mean"), "sd": methodcaller("std")}
+        calls: dict[str, Callable[[Any], Any]] = {"mean": methodcaller("mean"), "sd": methodcaller("std")}
         calls |= {"median": methodcaller("median"), "mode": methodcaller("mode")}
         calls |= {"lower": methodcaller("quantile", tail), "upper": methodcaller("upper_quantile", tail)}
-        calls |= {repr(loss): methodcaller("estimate", loss) for loss in self.losses}
+        calls |= {repr(loss): asking("estimate", loss) for loss in self.losses}
         for unknown in unknowns:
             for name, call in calls.items():
                 heading = f"{unknown}_{name}" if len(unknowns) > 1 else name
                 yield heading, lambda posterior, call=call, unknown=unknown: call(posterior[unknown])  # type: ignore[misc]
-        yield from ((f"P({event})", methodcaller("probability", event)) for event in self.events)
+        yield from ((f"P({event})", asking("probability", event)) for event in self.events)
         if self.evidence:
             yield "log_evidence", methodcaller("log_evidence")
 
@@ -124,23 +141,28 @@ def estimate(
     """
     format = chosen_format(format, output, FORMATS, "table")
     model = Model(source)
-    problems = gather(Names.of(model.joint), given, **data)
+    report, names = _Report(model, unknown, level, chosen_losses, events, evidence), Names.of(model.joint)
+    problems = gather(names._replace(every=[*names.every, *report.own]), given, **data)
     if plot and len(problems.rows) > _MOST_CURVES:
         raise DataError(
             f"--plot draws at most {_MOST_CURVES} posteriors, but there are {len(problems.rows)}."
         )
-    results = problems.solved(_Report(model, unknown, level, chosen_losses, events, evidence))
+    results = problems.solved(report)
     if plot:
-        save_figure(plot, lambda plots, ax: _draw(plots, ax, model, unknown, problems))
+        save_figure(plot, lambda plots, ax: _draw(plots, ax, report, problems))
     deliver(formatted(results, format), output)
 
 
-def _draw(plots: Any, ax: Any, model: Model, unknown: str | None, problems: Problems) -> None:
-    unknowns = _components(model.posterior(**problems.values(0)), unknown)
-    if len(problems.rows) == 1 and len(unknowns) == 2:
-        plots.contours(model, *unknowns, ax=ax, **problems.values(0))
-    elif len(problems.rows) == 1:
-        plots.posterior(model, unknowns[0], ax=ax, **problems.values(0))
+def _draw(plots: Any, ax: Any, report: _Report, problems: Problems) -> None:
+    model, values = (
+        report.model,
+        [report.for_the_model(problems.values(at)) for at in range(len(problems.rows))],
+    )
+    unknowns = _components(model.posterior(**values[0]), report.unknown)
+    if len(values) == 1 and len(unknowns) == 2:
+        plots.contours(model, *unknowns, ax=ax, **values[0])
+    elif len(values) == 1:
+        plots.posterior(model, unknowns[0], ax=ax, **values[0])
     else:
         texts = [column for column in problems.shown.values() if isinstance(column[0], str)]
         labels = [
@@ -149,5 +171,5 @@ def _draw(plots: Any, ax: Any, model: Model, unknown: str | None, problems: Prob
             else ", ".join(f"{name} = {column[at]:g}" for name, column in problems.shown.items())
             for at in range(len(problems.rows))
         ]
-        posteriors = [model.posterior(**problems.values(at))[unknowns[0]] for at in range(len(labels))]
+        posteriors = [model.posterior(**each)[unknowns[0]] for each in values]
         plots.densities(list(zip(labels, posteriors, strict=True)), ax=ax)

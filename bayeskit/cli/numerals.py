@@ -3,6 +3,10 @@
 import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
 
 _SPACING = "' \u00a0\u202f\u2019"
 _OTHER = {".": ",", ",": "."}
@@ -23,17 +27,25 @@ def number(cell: str, mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def plain_numbers(cells: list[str], mark: str) -> NDArray[np.float64] | None:
+    """A whole column at once, if each cell is a finite number with no thousands separator."""
+    if re.fullmatch(f"[-+0-9eE{mark}]*", "".join(cells)):
+        with suppress(ValueError):
+            values = np.array([float(cell.replace(",", ".")) for cell in cells])
+            return values if np.isfinite(values).all() else None
+    return None
+
+
 def decimal_mark(cells: Collection[str], usual: str) -> tuple[str, str | None]:
     """The decimal mark that the cells show, and a cell such as 1,234 that leaves it in doubt, if one does."""
     unusual = _OTHER[usual]
-    telling = [
-        cell
-        for cell in cells
-        if unusual in cell and (number(cell, usual), number(cell, unusual)) != (None, None)
-    ]
-    if not telling:
+    telling = (cell for cell in cells if unusual in cell)
+    doubtful = next(
+        (cell for cell in telling if (number(cell, "."), number(cell, ",")) != (None, None)), None
+    )
+    if doubtful is None:
         return usual, None
     for mark in (usual, unusual):
         if any(number(cell, mark) is not None and number(cell, _OTHER[mark]) is None for cell in cells):
             return mark, None
-    return usual, telling[0]
+    return usual, doubtful

@@ -19,6 +19,7 @@ from bayeskit.evaluate.stand_ins import catalogue
 from bayeskit.notation.declaration import name_of
 
 _CELLS_TO_A_BATCH = 50_000
+_COUNT = "observations"
 
 Columns: TypeAlias = dict[str, list[Any]]
 Solver: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -81,7 +82,7 @@ class Problems:
 
     fixed: dict[str, Any]
     sheet: Sheet | None
-    rows: list[list[int]]
+    rows: list[list[int]] | NDArray[np.intp]
     shown: Columns
     observations: Collection[str] = ()
 
@@ -89,7 +90,10 @@ class Problems:
         """The keywords for one problem, or for a batch of problems with equally many rows."""
         if self.sheet is None:
             return dict(self.fixed)
-        rows = np.array(self.rows[which] if isinstance(which, int) else [self.rows[at] for at in which])
+        if isinstance(self.rows, np.ndarray):
+            rows = self.rows[which]
+        else:
+            rows = np.array(self.rows[which] if isinstance(which, int) else [self.rows[at] for at in which])
         return self.fixed | {
             name: column[rows if name in self.observations else rows[..., 0]]
             for name, column in self.sheet.numbers.items()
@@ -102,7 +106,9 @@ class Problems:
         for batch in progress(batches, "Computing", long=len(batches) > 1):
             for name, result in self._attempt(solver, batch).items():
                 results[name][batch] = np.asarray(result).astype(object)
-        renamed = {f"{name} (result)" if name in self.shown else name: list(r) for name, r in results.items()}
+        renamed = {
+            f"{name} (result)" if name in self.shown else name: r.tolist() for name, r in results.items()
+        }
         return self.shown | renamed
 
     def _batches(self, singly: bool) -> Iterator[list[int]]:
@@ -140,7 +146,7 @@ class Problems:
                 return f"{self.sheet.place(rows[int(found[1])])}: {message.replace(found[0], name)}"
         if not self.observations:
             return f"{self.sheet.place(rows[0])}: {message}"
-        group = (f", {name} {column[problem]}" for name, column in self.shown.items())
+        group = (f", {name} {column[problem]}" for name, column in self.shown.items() if name != _COUNT)
         return f"{self.sheet.name}{''.join(group)}: {message}"
 
 
@@ -179,6 +185,9 @@ def gather(
     observations = [name for name in sheet.numbers if name in names.indexed]
     if observations:
         return _grouped(names, fixed, sheet, observations, by)
+    if by and names.indexed:
+        headings = " or ".join(sorted(names.indexed))
+        raise DataError(f"{source} has no column headed {headings}, so --by has no observations to group.")
     if by:
         raise DataError(
             f"--by groups observations such as x[i], but each row of {source} is a problem of its own."
@@ -207,7 +216,7 @@ def _row_by_row(fixed: dict[str, Any], sheet: Sheet) -> Problems:
         name: sheet.numbers[name].tolist() if name in sheet.numbers else cells
         for name, cells in sheet.cells.items()
     }
-    return Problems(fixed, sheet, [[row] for row in range(len(sheet.lines))], shown)
+    return Problems(fixed, sheet, np.arange(len(sheet.lines))[:, None], shown)
 
 
 def _grouped(
@@ -216,12 +225,13 @@ def _grouped(
     for name in names.counts:  # The rows give the count. A column n beside them only numbers them.
         sheet.numbers.pop(name, None)
     groups = defaultdict(list)
-    for row in range(len(sheet.lines)):
-        key = tuple(sheet.cells[name][row] for name in by)
-        if "" in key:
+    for name in by:
+        if "" in (labels := sheet.cells[name]):
             raise DataError(
-                f"{sheet.place(row)}, column {list(by)[key.index('')]}: the cell is empty. Name its group."
+                f"{sheet.place(labels.index(''))}, column {name}: the cell is empty. Name its group."
             )
+    keys = zip(*(sheet.cells[name] for name in by), strict=True) if by else [()] * len(sheet.lines)
+    for row, key in enumerate(keys):
         groups[key].append(row)
     for name in sheet.numbers.keys() - set(observations):
         for rows in groups.values():
@@ -231,5 +241,5 @@ def _grouped(
                     f"for all the observations. Write {name}[i] in the model, or pass --by {name}."
                 )
     shown: Columns = {name: [key[at] for key in groups] for at, name in enumerate(by)}
-    shown["observations"] = [len(rows) for rows in groups.values()]
+    shown[_COUNT] = [len(rows) for rows in groups.values()]
     return Problems(fixed, sheet, list(groups.values()), shown, observations)

@@ -3,15 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeskit.cli.numerals import decimal_mark, number
+from bayeskit.cli.numerals import decimal_mark, number, plain_numbers
 from bayeskit.errors import DataError
+from bayeskit.symbolic.parse_tokens import canonical_name
 
 # In a file of one column no delimiter shows. The first is then taken, so that 1,5 stays one cell.
 _DELIMITERS = "\t;,|"
@@ -19,9 +20,9 @@ _LINES_ABOVE_HEADER = 100
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-class _Record(NamedTuple):
+class _Header(NamedTuple):
     line: int
-    cells: list[str]
+    cells: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,18 @@ def read_sheet(
         The decimal mark. By default the numbers themselves show it.
     """
     wanted = {**{label: label for label in labels}, **symbols}
-    delimiter, header = _find_header(text, name, wanted)
+    lines = io.StringIO(text, newline="").readlines()
+    delimiter, header = _find_header(lines[:_LINES_ABOVE_HEADER], name, wanted)
     places = _match(header.cells, wanted)
     for label in set(labels) - set(places):
         raise DataError(f"{name} has no column {label}. Its columns are {', '.join(header.cells)}.")
     for found, place in places.items():
         if [cell for cell in header.cells if cell == header.cells[place]][1:]:
             raise DataError(f"{name}, row {header.line}: two columns are headed {found}. Rename one.")
-    rows = [record for record in _records(text, name, delimiter) if record.line > header.line]
+    rows = {line: cells for line, cells in _records(lines, name, delimiter) if line > header.line}
     if not rows:
         raise DataError(f"{name} has no rows under its header.")
-    sheet = Sheet(name, [row.line for row in rows], _columns(name, header, rows, places), {})
+    sheet = Sheet(name, list(rows), _columns(name, header, rows, places), {})
     _refuse_totals(sheet)
     numeric = [symbol for symbol in places if symbol in symbols]
     mark = decimal or _mark(sheet, numeric, "," if delimiter == ";" and len(header.cells) > 1 else ".")
@@ -81,28 +83,25 @@ def read_sheet(
     return sheet
 
 
-def _records(text: str, name: str, delimiter: str, most: int | None = None) -> list[_Record]:
-    """The rows that are not blank. A lone "" is an empty cell, and not a blank row."""
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=not most
-    )
-    records: list[_Record] = []
-    line = 0
+def _records(
+    lines: list[str], name: str, delimiter: str, strict: bool = True
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The rows that are not blank, each with its line. A lone "" is an empty cell, and not a blank row."""
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 0
     try:
-        for line, cells in enumerate(reader, 1):
-            cells = [cell.strip() for cell in cells]
-            if any(cells) or (cells == [""] and text.splitlines()[reader.line_num - 1] == '""'):
-                records.append(_Record(line, cells))
-            if line == most:
-                break
+        for line, row in enumerate(reader, 1):
+            cells = tuple(map(str.strip, row))
+            if any(cells) or lines[reader.line_num - 1].strip() == '""':
+                yield line, cells
     except csv.Error as error:
         raise DataError(f"{name}, row {line + 1}: {error}. Look for a stray quotation mark.") from None
-    return records
 
 
-def _find_header(text: str, name: str, wanted: Mapping[str, str]) -> tuple[str, _Record]:
+def _find_header(lines: list[str], name: str, wanted: Mapping[str, str]) -> tuple[str, _Header]:
     """The row, and the delimiter, that show the most of the wanted headings."""
-    candidates = [(d, record) for d in _DELIMITERS for record in _records(text, name, d, _LINES_ABOVE_HEADER)]
+    candidates = [
+        (d, _Header(*record)) for d in _DELIMITERS for record in _records(lines, name, d, strict=False)
+    ]
     if not candidates:
         raise DataError(f"{name} is empty.")
     delimiter, header = max(candidates, key=lambda c: (len(_match(c[1].cells, wanted)), len(c[1].cells)))
@@ -114,9 +113,10 @@ def _find_header(text: str, name: str, wanted: Mapping[str, str]) -> tuple[str, 
     return delimiter, header
 
 
-def _match(headings: list[str], wanted: Mapping[str, str]) -> dict[str, int]:
-    """Each name's column: by its exact heading, or else in another letter case if only one can be meant."""
-    places = {}
+def _match(headings: tuple[str, ...], wanted: Mapping[str, str]) -> dict[str, int]:
+    """Each name's column: by its heading (σ is sigma), or in another case if only one can be meant."""
+    places, headings = {}, tuple(map(canonical_name, headings))
+    wanted = {name: canonical_name(heading) for name, heading in wanted.items()}
     for name, heading in wanted.items():
         alike = [at for at, cell in enumerate(headings) if cell.casefold() == heading.casefold()]
         rivals = [
@@ -130,19 +130,18 @@ def _match(headings: list[str], wanted: Mapping[str, str]) -> dict[str, int]:
 
 
 def _columns(
-    name: str, header: _Record, rows: list[_Record], places: Mapping[str, int]
+    name: str, header: _Header, rows: Mapping[int, tuple[str, ...]], places: Mapping[str, int]
 ) -> dict[str, list[str]]:
     width = len(header.cells)
-    for line, cells in rows:
-        if any(cells[width:]):
+    for line, cells in rows.items():
+        if len(cells) > width and any(cells[width:]):
             raise DataError(
                 f"{name}, row {line} has {len(cells)} cells, but the header has {width}. "
                 "Put quotation marks around any cell that holds the delimiter."
             )
-        cells += [""] * (width - len(cells))
     columns: dict[str, list[str]] = {}
     for at, heading in enumerate(header.cells):
-        column = [row.cells[at] for row in rows]
+        column = [cells[at] if at < len(cells) else "" for cells in rows.values()]
         names = [found for found, place in places.items() if place == at]
         if not names and (heading or any(column)):
             taken = not heading or heading in columns or heading in places
@@ -162,9 +161,7 @@ def _refuse_totals(sheet: Sheet) -> None:
 
 
 def _mark(sheet: Sheet, symbols: list[str], usual: str) -> str:
-    mark, doubtful = decimal_mark(
-        dict.fromkeys(cell for symbol in symbols for cell in sheet.cells[symbol]), usual
-    )
+    mark, doubtful = decimal_mark([cell for symbol in symbols for cell in sheet.cells[symbol]], usual)
     if doubtful:
         symbol = next(symbol for symbol in symbols if doubtful in sheet.cells[symbol])
         raise DataError(
@@ -177,6 +174,8 @@ def _mark(sheet: Sheet, symbols: list[str], usual: str) -> str:
 
 def _numbers(sheet: Sheet, symbol: str, mark: str) -> NDArray[np.float64]:
     column = sheet.cells[symbol]
+    if (plain := plain_numbers(column, mark)) is not None:
+        return plain
     values = {cell: number(cell, mark) for cell in dict.fromkeys(column)}
     for cell, value in values.items():
         if value is None:

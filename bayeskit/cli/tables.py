@@ -4,10 +4,12 @@ import csv
 import io
 import json
 import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
+import numpy as np
 
 from bayeskit.cli.numerals import number
 from bayeskit.cli.problems import Columns
@@ -16,6 +18,9 @@ from bayeskit.symbolic.printing.names import printable
 
 FORMATS = {".txt": "table", ".csv": "csv", ".json": "json"}
 _DIGITS_IN_A_TABLE = 6
+_STARTS_A_FORMULA = tuple("=+-@\t\r")
+
+Spelling: TypeAlias = Callable[[Any], str]
 
 
 def chosen_format(named: str | None, output: str | None, formats: dict[str, str], usual: str) -> str:
@@ -38,49 +43,67 @@ def deliver(text: str, output: str | None) -> None:
 
 def formatted(columns: Columns, format: str) -> str:
     """The columns in one of the ``FORMATS``."""
-    headings, rows = list(columns), list(zip(*columns.values(), strict=True))
-    if format == "json":
-        records = (dict(zip(headings, map(_for_json, row), strict=True)) for row in rows)
-        return (
-            "[\n" + ",\n".join("  " + json.dumps(record, ensure_ascii=False) for record in records) + "\n]\n"
-        )
-    if format == "csv":
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(map(_for_csv, row) for row in [headings, *rows])
-        return text.getvalue()
-    cells = [[_for_table(cell) for cell in row] for row in [headings, *rows]]
-    if len(rows) == 1:
-        return _aligned([list(pair) for pair in zip(*cells, strict=True)], [False, False])
-    return _aligned(cells, [not isinstance(cell, str) for cell in rows[0]])
+    return {"table": _table, "csv": _csv, "json": _json}[format](columns)
 
 
-def _aligned(rows: list[list[str]], to_the_right: list[bool]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+def _table(columns: Columns) -> str:
+    cells = [
+        [printable(heading), *_spelt(column, printable, f"{{:.{_DIGITS_IN_A_TABLE}g}}".format, _in_words)]
+        for heading, column in columns.items()
+    ]
+    if len(cells[0]) == 2:
+        return _aligned(list(zip(*cells, strict=True)), [False, False])
+    return _aligned(cells, [not _is_text(column) for column in columns.values()])
+
+
+def _csv(columns: Columns) -> str:
+    cells = ([_inert(heading), *_spelt(column, _inert, repr, repr)] for heading, column in columns.items())
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(zip(*cells, strict=True))
+    return text.getvalue()
+
+
+def _json(columns: Columns) -> str:
+    quoted = json.JSONEncoder(ensure_ascii=False).encode
+    layout = "  {" + ", ".join(quoted(heading).replace("%", "%%") + ": %s" for heading in columns) + "}"
+    cells = (_spelt(column, quoted, repr, _in_json) for column in columns.values())
+    return "[\n" + ",\n".join(layout % row for row in zip(*cells, strict=True)) + "\n]\n"
+
+
+def _is_text(column: list[Any]) -> bool:
+    return str in set(map(type, column))
+
+
+def _spelt(column: list[Any], text: Spelling, fraction: Spelling, unbounded: Spelling) -> list[str]:
+    """A column's cells, each kind of them in its own spelling. Whole numbers keep all their digits."""
+    if _is_text(column):
+        return [text(cell or "") for cell in column]
+    values, cells = np.array(column, dtype=float), np.empty(len(column), dtype=object)
+    finite, whole = np.isfinite(values), (values == np.floor(values)) & (abs(values) < 1e15)
+    cells[whole] = list(map(str, values[whole].astype(int).tolist()))
+    for kind, spell in ((finite & ~whole, fraction), (~finite, unbounded)):
+        cells[kind] = list(map(spell, values[kind].tolist()))
+    return cells.tolist()
+
+
+def _aligned(columns: Sequence[Sequence[str]], to_the_right: list[bool]) -> str:
     layout = "  ".join(
-        f"{{:{'>' if right else '<'}{width}}}" for right, width in zip(to_the_right, widths, strict=True)
+        f"%{'' if right else '-'}{max(map(len, column))}s"
+        for right, column in zip(to_the_right, columns, strict=True)
     )
-    return "".join(layout.format(*row).rstrip() + "\n" for row in rows)
+    return "".join((layout % row).rstrip() + "\n" for row in zip(*columns, strict=True))
 
 
-def _whole(cell: Any) -> Any:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+def _in_words(value: float) -> str:
+    return "undefined" if math.isnan(value) else str(value)
 
 
-def _for_table(cell: Any) -> str:
-    cell = _whole(cell)
-    if isinstance(cell, float):
-        return "undefined" if math.isnan(cell) else f"{cell:.{_DIGITS_IN_A_TABLE}g}"
-    return printable(str(cell))
+def _in_json(value: float) -> str:
+    return "null" if math.isnan(value) else f'"{value}"'
 
 
-def _for_csv(cell: Any) -> Any:
-    # A spreadsheet would run text that starts like a formula. The apostrophe keeps it text.
-    if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) and number(cell, ".") is None:
-        return "'" + cell
-    return _whole(cell)
-
-
-def _for_json(cell: Any) -> Any:
-    if isinstance(cell, float) and not math.isfinite(cell):
-        return None if math.isnan(cell) else str(cell)
-    return _whole(cell)
+def _inert(cell: str) -> str:
+    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+    runs = cell.startswith(_STARTS_A_FORMULA) and number(cell, ".") is None and number(cell, ",") is None
+    # The writer quotes a line feed but not a lone return, after which the text would start a cell.
+    return "'" * runs + cell.replace("\r\n", "\n").replace("\r", "\n")

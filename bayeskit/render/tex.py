@@ -1,6 +1,7 @@
 """A solution in LaTeX: a fragment, an article or Beamer slides."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from bayeskit.render.display import Line
@@ -25,6 +26,7 @@ _BEAMER = r"""\documentclass[10pt,aspectratio=169]{beamer}
 \setbeamertemplate{frametitle continuation}{}
 \setlength{\parskip}{0.5ex}"""
 _LATIN = re.compile("[\0-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e–—‘’“”…€]")
+_SIGNS = {"−": "-", "≤": r"\le", "≥": r"\ge", "≠": r"\ne", "≈": r"\approx", "∞": r"\infty", "→": r"\to"}
 
 
 def document(form: str, title: str, paragraphs: list[Paragraph], width: float) -> str:
@@ -38,12 +40,21 @@ def document(form: str, title: str, paragraphs: list[Paragraph], width: float) -
 
 
 def _complete(preamble: str, body: str) -> str:
-    # pdflatex stops at a character that its fonts lack, so such a one shows as its code point.
-    foreign = sorted({f"{ord(character):04X}" for character in _LATIN.sub("", body)})
-    declared = [rf"\DeclareUnicodeCharacter{{{code}}}{{{{\tiny U+{code}}}}}" for code in foreign]
+    foreign = sorted(set(_LATIN.sub("", body)))
+    declared = [rf"\DeclareUnicodeCharacter{{{ord(each):04X}}}{{{_stand_in(each)}}}" for each in foreign]
     return "\n".join(
         [preamble, _PACKAGES, *declared, r"\begin{document}", "", body, "", r"\end{document}", ""]
     )
+
+
+def _stand_in(character: str) -> str:
+    """What to set for a character that pdflatex's fonts lack: at worst, its code point."""
+    plain = unicodedata.normalize("NFKC", character)
+    script = {"<sub>": "_", "<super>": "^"}.get(unicodedata.decomposition(character).partition(" ")[0])
+    sign = _SIGNS.get(plain) or SPECIAL.get(plain) or (plain if plain.isascii() else None)
+    if sign is None:
+        return rf"{{\tiny U+{ord(character):04X}}}"
+    return rf"\ensuremath{{{{}}{script}{{{sign}}}}}" if script else rf"\ensuremath{{{sign}}}"
 
 
 def _heading(paragraph: Paragraph) -> str:

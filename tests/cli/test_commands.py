@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import math
 import subprocess
 import sys
 from statistics import NormalDist
@@ -73,6 +74,41 @@ def test_estimate_agrees_with_scipy():
     assert list(row.values()) == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("typed", "data", "rows"),
+    [
+        (["y=3", "c=2"], None, [(3, 2)]),
+        (["y=3", "c=2,1"], None, [(3, 2), (3, 1)]),
+        ([], "y,c\n3,2\n0,1\n", [(3, 2), (0, 1)]),
+    ],
+)
+def test_a_loss_and_an_event_take_values_for_their_own_symbols(typed, data, rows):
+    model = "r ~ Exponential(rate=1); y ~ Poisson(r)"
+    found = records("estimate", model, *typed, "--loss", "Linex(c)", "--probability", "r > c", data=data)
+    assert [(row["Linex(c)"], row["P(r > c)"]) for row in found] == [
+        pytest.approx(((y + 1) * math.log1p(c / 2) / c, stats.gamma.sf(2 * c, y + 1))) for y, c in rows
+    ]
+
+
+def test_derive_and_check_fix_the_symbols_of_a_loss_or_an_event():
+    model, loss = "m ~ Flat(); y ~ Normal(m, 1)", ["--loss", "Linex(c)", "c=4"]
+    assert run("check", model, *loss, "--estimator", "y - 2").exit_code == 0
+    output = run("derive", model, *loss, "--probability", "m > t", "t=7").output
+    assert "y - 2" in output and "P(m > 7 | y)" in output
+
+
+def test_every_format_keeps_whole_numbers_unbounded_ones_and_odd_headings():
+    arguments, data = ["estimate", "x ~ StudentT(k, m, 1)"], '5%s;k;m\n-1,5;1;12345678\n"q""";2;0,5\n'
+    rows = records(*arguments, data=data)
+    assert [(row["5%s"], row["mean"], row["median"]) for row in rows] == [
+        ("-1,5", None, 12345678),
+        ('q"', 0.5, 0.5),
+    ]
+    assert rows[1]["sd"] == "inf"
+    assert '"-1,5",1,12345678,nan' in run(*arguments, "--format", "csv", data=data).stdout
+    assert "12345678  undefined" in run(*arguments, data=data).stdout
+
+
 def test_an_undefined_mean_leaves_the_rest_of_its_row():
     rows = records("estimate", "x ~ StudentT(k, 2, 1)", "k=1,3")
     assert [(row["mean"], row["median"]) for row in rows] == [(None, 2), (2, 2)]
@@ -131,6 +167,8 @@ def test_text_that_a_spreadsheet_would_run_stays_text_in_csv():
             "row 3, column s: the value changes",
         ),
         (["estimate", COUNTS, "--by", "desk"], "desk,y\na,1\n,2\n", "row 3, column desk"),
+        (["estimate", COUNTS, "--by", "desk"], "desk,calls\na,1\n", "no column headed y"),
+        (["test", *DETECTOR, "--pfa", "0.1", "N=2", "A=1,2", "--format", "text"], None, "one rule"),
         (["estimate", COUNTS], "é,y\n1,2\n".encode("cp1252"), "--encoding"),
         (["estimate", POLL, "a=1", "b=1", "N=3", "y=x"], None, "y=x is not a number"),
         (["estimate", POLL, "a=1", "b=1", "N=3", "y=1", "z=2"], None, "z"),
@@ -155,6 +193,21 @@ def test_a_failed_run_leaves_the_output_file(tmp_path):
     target.write_text("before")
     assert run("estimate", POLL, "a=1", "b=1", "-o", target, data="N,y\n3,1\n3,10\n").exit_code == 2
     assert target.read_text() == "before"
+
+
+def test_a_return_inside_a_cell_does_not_start_a_row_in_csv():
+    output = run("estimate", POLL, "a=1", "b=1", "N=2", "--format", "csv", data='k,y\n"a\r=1+1",1\n').stdout
+    assert [row[0] for row in csv.reader(io.StringIO(output, newline=None))] == ["k", "a\n=1+1"]
+
+
+def test_greek_headings_and_names_are_the_models_symbols():
+    (row,) = records("estimate", "m ~ Normal(μ, sd=3); y ~ Normal(m, sd=σ)", "μ=25", data="σ,y\n4,0\n")
+    assert row["mean"] == pytest.approx(16)
+
+
+def test_check_does_not_give_the_formula_away_when_it_refuses_an_answer():
+    result = run("check", "m ~ Flat(); v ~ Jeffreys(); x[i] ~ Normal(m, var=v)", "--mean", "x_mean")
+    assert (result.exit_code, "x_ss" in result.output) == (2, False)
 
 
 @pytest.mark.parametrize(("answer", "status"), [("(y + a)/(N + a + b)", 0), ("y/N", 1)])
@@ -189,6 +242,13 @@ def test_the_number_of_observations_can_be_solved_for():
     )
 
 
+@pytest.mark.parametrize(
+    ("rule", "line"), [(["--pfa", "0.05"], "Q(Q⁻¹(0.05) - A √N)"), (["--priors", "0.5,0.5", "N=4"], "Q(A)")]
+)
+def test_a_rule_is_worked_in_symbols_where_values_are_missing(rule, line):
+    assert line in run("test", *DETECTOR, *rule, "--format", "text").output
+
+
 def test_hypotheses_alone_give_the_derivation():
     assert "Q(Q⁻¹(P_FA) - A √N)" in run("test", *DETECTOR).output
 
@@ -198,7 +258,9 @@ def test_hypotheses_alone_give_the_derivation():
     [
         ["estimate", POLL, "a=1", "b=1", "N=9", "y=3"],
         ["estimate", POLL, "a=1", "b=1", "N=9", "y=3,5"],
+        ["estimate", POLL, "a=1", "b=1", "N=9", "y=3", "--loss", "Linex(c)", "c=2"],
         ["test", *DETECTOR, "--pfa", "0.01", "A=1", "N=2"],
+        ["test", "--h0", "y ~ Poisson(2)", "--h1", "y ~ Poisson(5)", "--pfa", "0.05", "y=5,6,1"],
     ],
 )
 def test_plot_writes_a_figure(arguments, tmp_path):

@@ -42,6 +42,7 @@ def test_symbols_that_differ_only_in_case_keep_their_own_columns():
         ('y\n1\n""\n2\n', "row 3, column y: the cell is empty"),
         ("N,y\n3,n/a\n", "row 2, column y: 'n/a' is not a number"),
         ("N,y\n3,nan\n", "'nan' is not a number"),
+        ("N,y\n3,1-2\n", "'1-2' is not a number"),
         ("N,y\n3,1e999\n", "is not a number"),
         ("N,y\n3,1,5\n", "row 2 has 3 cells"),
         ("N;y\n3;1,5\n4;2.5\n", "row 3, column y: '2.5' is not a number where the decimal mark is ','"),

@@ -208,3 +208,15 @@ def test_the_exponential_is_not_written_with_an_e_that_is_a_symbol():
 
 def test_a_verdict_shows_in_a_notebook_with_its_reason_as_text():
     assert Verdict("failed", "<i>", {"y": 1})._repr_html_() == "<p><b>✗ failed</b>: &lt;i&gt; at y = 1</p>"
+
+
+def test_vectors_of_cells_are_listed_on_the_line():
+    text = Model("p ~ Dirichlet([a, b]); y ~ Multinomial(n, p)").derive().latex()
+    assert r"p \mid y_1, y_2 \sim \mathrm{Dirichlet}([a + y_1, b + y_2])" in text
+
+
+@needs_tex
+def test_subscripts_and_signs_in_a_heading_are_typeset():
+    page = solution(KERNEL, title="p₁ ≥ −x⁻¹ ＼ ℃").latex("article")
+    assert re.findall(r"U\+(\w+)", page) == ["2103"]
+    assert overfull(page) == []

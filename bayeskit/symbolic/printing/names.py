@@ -57,7 +57,8 @@ def _spelling(spelling: str, usual: Box) -> Box:
 
 def printable(label: str) -> str:
     """A label with each control character, such as a line end or an escape, turned into a space."""
-    return "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", label))
+    label = unicodedata.normalize("NFC", label)
+    return label if label.isprintable() else "".join(c if c.isprintable() else " " for c in label)
 
 
 def escaped(label: str, font: str = "text") -> str:

@@ -30,7 +30,9 @@ class Typesetter(Expressions):
         first, *rest = expr.parts
         match expr.notation:
             case "conditional":
-                return joined(relation("|"), [self.listed(side) for side in expr.parts if len(side)])
+                return joined(
+                    relation("|"), [self.listed(_entries(side)) for side in expr.parts if len(side)]
+                )
             case "density":
                 return self.call(self._density_letter(first), first)
             case "probability":
@@ -98,7 +100,17 @@ class Typesetter(Expressions):
             head = self.notation.spelt(name, Glyph(r"\mathcal{N}", name, 1.0))
             return self.call(head, _value(mean), _variance(spread) if name == "Normal" else _value(spread))
         head = self.notation.spelt(name, words(name, "mathrm"))
+        arguments = [sympy.Tuple(*each) if _is_column(each) else each for each in arguments]
         return self.applied(head, joined(boxes.COMMA, map(self._argument, arguments)))
+
+
+def _is_column(term: Basic) -> bool:
+    return isinstance(term, sympy.MatrixBase) and term.cols == 1
+
+
+def _entries(terms: sympy.Tuple) -> list[Basic]:
+    """The terms, with the entries of a vector in its place."""
+    return [entry for term in terms for entry in (term if _is_column(term) else [term])]
 
 
 def _variable_name(term: Basic) -> str:
