@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from sympy import Derivative, Eq, Expr, Piecewise, Symbol, log
+from sympy import Derivative, Eq, Expr, Piecewise, S, Symbol, log
 
 from bayeskit.derive import estimators
 from bayeskit.derive.estimators import Questions
 from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.errors import UndefinedError
 from bayeskit.losses import BaseLoss
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.steps import Step, chain, step
@@ -44,20 +45,34 @@ def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]
     if (rule := estimators.stationary_point(loss.slope(x, d), d, questions)) is not None:
         inside = facts.given(x > summaries.measure.lower, x < summaries.measure.upper)
         inside = inside.given(*(each.args[0] > 0 for each in cost.atoms(log)))
-        convex = not summaries.measure.atoms and inside.positive(cost.diff(d, 2))
-        return Decision(
-            _answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule, convex
-        )
-    mean = summaries.known("median") if loss.convex else None
+        result, curvature = _answered(rule, questions, summaries), cost.diff(d, 2)
+        convex = not summaries.measure.atoms and inside.positive(curvature)
+        if not convex and not curvature.has(d) and (mean := summaries.expect(curvature)).kind == "closed":
+            result, convex = _where_upward(result, mean, loss, summaries), True
+        return Decision(result, _reasoning(loss, questions, d, rule), rule, convex)
+    bowl = loss.convex or estimators.rises_away(cost, summaries.measure, d, facts)
+    mean = summaries.known("median") if bowl else None
     if mean and estimators.centre_of_symmetry(summaries.measure, mean.expr, cost, d, facts) is not None:
         sentence = (
-            "The loss is even and convex, and the posterior is symmetric, so the best decision is its centre."
+            "The loss is even and convex, and the posterior is symmetric"
+            if loss.convex
+            else "The loss is even and grows with the error, and the posterior is symmetric with one peak"
         )
-        return Decision(mean, step("estimator", sentence))
+        reasoning = step("estimator", f"{sentence}, so the best decision is its centre.")
+        return Decision(mean, reasoning, certain=loss.convex)
     decision = stationary_decision(loss, summaries, given)
     if (root := estimators.only_root(decision.result.expr.lhs, d, facts)) is None:
         return decision
     return decision._replace(result=summaries.closed(root, decision.result.conditions), certain=False)
+
+
+def _where_upward(vertex: Result, curvature: Result, loss: BaseLoss, summaries: Summaries) -> Result:
+    """The vertex of a parabola is its minimum only if it opens upward."""
+    upward = summaries.facts.given(*curvature.conditions).decide(curvature.expr > 0)
+    if upward is S.false:
+        raise UndefinedError(f"no decision is best under {loss}: the expected loss falls for ever.")
+    further = (*vertex.conditions, *curvature.conditions, upward)
+    return vertex._replace(conditions=tuple(each for each in further if each is not S.true))
 
 
 def stationary_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]) -> Decision:

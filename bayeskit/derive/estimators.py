@@ -11,14 +11,16 @@ from sympy import (
     Mul,
     S,
     Symbol,
+    ceiling,
     degree,
     discriminant,
     exp,
     expand,
-    factor,
+    floor,
     log,
     oo,
 )
+from sympy.core.relational import Relational
 
 from bayeskit.derive.kernel import kernel_of
 from bayeskit.derive.pieces import Piece, first_switch, smooth_pieces
@@ -26,6 +28,7 @@ from bayeskit.families.logs import log_of
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.polynomials import factored, is_modest
 from bayeskit.symbolic.solving import coefficients, isolate
 from bayeskit.symbolic.tidy import size, tidy
 
@@ -78,7 +81,7 @@ def stationary_point(slope: Expr, d: Symbol, questions: Questions) -> Expr | Non
     True
     """
     x = questions.variable
-    if first_switch(slope, d) is not None:
+    if first_switch(slope, d) is not None or not is_modest(slope):
         return None
     parts = coefficients(expand(slope), x)
     if any(part.has(d) for part in parts):
@@ -93,6 +96,7 @@ def _in_error(loss: Expr, x: Symbol, d: Symbol, facts: Facts) -> tuple[Symbol, l
     """The smooth pieces of a loss that depends only on the error ``d - x``. Otherwise there are none."""
     error = Dummy(real=True)
     loss = loss.xreplace({d: x + error})
+    loss = loss.xreplace({each: each.func(each.lhs - each.rhs, 0) for each in loss.atoms(Relational)})
     loss = tidy(loss) if loss.has(x) else loss
     return error, [] if loss.has(x) else smooth_pieces(Piece(loss, -oo, oo), error, False, facts) or []
 
@@ -144,10 +148,10 @@ def only_root(slope: Expr, d: Symbol, facts: Facts) -> Expr | None:
     """The root of a rational function of ``d`` or of ``exp(d)``, if one factor of it holds them all."""
     w = Dummy(positive=True)
     unknown, slope = (w, slope.xreplace({d: log(w)})) if slope.has(exp(d), exp(-d)) else (d, slope)
-    if not slope.is_rational_function(unknown) or size(slope) > _LARGEST_SOLVED:
+    if not slope.is_rational_function(unknown) or size(slope) > _LARGEST_SOLVED or not is_modest(slope):
         return None
     hidden = {part: Dummy(positive=part.is_positive) for part in slope.atoms(Function)}
-    top = factor(slope.xreplace(hidden)).as_numer_denom()[0].xreplace({v: k for k, v in hidden.items()})
+    top = factored(slope.xreplace(hidden)).as_numer_denom()[0].xreplace({v: k for k, v in hidden.items()})
     open_factors = [
         each for each in Mul.make_args(top) if each.has(unknown) and not _never_zero(each, unknown, facts)
     ]
@@ -160,8 +164,16 @@ def _never_zero(polynomial: Expr, unknown: Symbol, facts: Facts) -> bool:
     return bool(facts.sign(polynomial)) or (quadratic and facts.positive(-discriminant(polynomial, unknown)))
 
 
+def rises_away(loss: Expr, measure: Measure, d: Symbol, facts: Facts) -> bool:
+    """Whether the loss grows with a positive error, and the density has a single peak."""
+    x, error = measure.variable, Dummy(positive=True)
+    right = facts.refine(loss.xreplace({d: x + error}))
+    smooth = not right.has(x) and first_switch(right, error) is None and not right.has(floor, ceiling)
+    return smooth and facts.positive(right.diff(error)) and _is_log_concave(measure, facts)
+
+
 def centre_of_symmetry(measure: Measure, centre: Expr, loss: Expr, d: Symbol, facts: Facts) -> Expr | None:
-    """The centre, if the density is symmetric about it and the loss, which must be convex, is even."""
+    """The centre, if the density is symmetric about it and the loss is even."""
     x, t = measure.variable, Dummy(positive=True)
     if measure.atoms or measure.lattice:
         return None

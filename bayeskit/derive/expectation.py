@@ -15,6 +15,7 @@ from bayeskit.derive.recognise import Match, components, normalise
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import from_sympy
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.solving import coefficients
 from bayeskit.symbolic.tidy import exponential, tidy
 
@@ -104,6 +105,8 @@ def _smooth_integral(part: Expr, measure: Measure, facts: Facts, log_unit: Expr)
         return Found((part * exponential(measure.log_density - log_unit)).xreplace({x: measure.lower}))
     inside = facts.given(*Piece(part, measure.lower, measure.upper).inside(x, measure.lattice))
     powers = [each.as_base_exp() for each in Mul.make_args(part) if each != 1]
+    below = [(base, n) for base, n in powers if n.is_Integer and n < 0 and inside.positive(-base)]
+    powers = [(-base if (base, n) in below else base, n) for base, n in powers]
     joining = [
         (base, n) for base, n in powers if base is S.Exp1 or (not base.has(log) and inside.positive(base))
     ]
@@ -112,7 +115,7 @@ def _smooth_integral(part: Expr, measure: Measure, facts: Facts, log_unit: Expr)
         tilted = measure.weighted(Add(*(n * log(base) for base, n in joined)))
         found = _by_derivatives([power for power in powers if power not in joined], tilted, facts, log_unit)
         if found is not None:
-            return found
+            return found._replace(expr=found.expr * Mul(*((-1) ** n for _, n in below)))
     return _polynomial_integral(part, measure, log_unit)
 
 
@@ -157,7 +160,7 @@ def _polynomial_integral(part: Expr, measure: Measure, log_unit: Expr) -> Found 
         or measure.upper.is_infinite
     ):
         return None
-    if not part.is_polynomial(x):
+    if not part.is_polynomial(x) or not is_modest(part):
         return None
     primitive = part.as_poly(x).integrate().as_expr()
     rise = primitive.xreplace({x: measure.upper}) - primitive.xreplace({x: measure.lower})

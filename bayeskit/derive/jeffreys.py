@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sympy import Abs, Add, Dummy, Expr, Ge, Mul, Poly, S, Symbol, cancel, expand_log, factor, oo
+from sympy import Abs, Add, Dummy, Expr, Ge, Mul, Poly, S, Symbol, cancel, expand_log, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import expectation
@@ -13,6 +13,7 @@ from bayeskit.notation.declaration import Declaration, Variable, plain
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import by_name
+from bayeskit.symbolic.polynomials import factored
 
 
 def jeffreys_prior(unknown: Variable, declaration: Declaration, reducer: Reducer) -> Measure:
@@ -31,7 +32,7 @@ def jeffreys_prior(unknown: Variable, declaration: Declaration, reducer: Reducer
     if information is None:
         parts = [(_information(child, unknown), child.range) for child in children]
         information = Add(*(reducer.total(part, over) if over else part for part, over in parts))
-    information = factor(information).as_independent(theta, as_Add=False)[1]
+    information = factored(information).as_independent(theta, as_Add=False)[1]
     if information.has(*(other.symbol for other in declaration.unknowns if other is not unknown)):
         raise unknown.error(
             f"the information on {theta} depends on another unknown. Type the prior as a Density."
@@ -105,6 +106,8 @@ def _expected(curvature: Expr, x: Symbol, child: Variable) -> Expr | None:
     if curvature.is_polynomial(x) and mean is not None and var is not None:
         coefficients = Poly(curvature, x).all_coeffs()[::-1]
         if len(coefficients) <= 3:
-            return factor(Add(*(c * m for c, m in zip(coefficients, (1, mean, var + mean**2), strict=False))))
+            return factored(
+                Add(*(c * m for c, m in zip(coefficients, (1, mean, var + mean**2), strict=False)))
+            )
     found = expectation(curvature, child.law.measure(x))  # type: ignore[attr-defined]
     return None if found is None else found.expr

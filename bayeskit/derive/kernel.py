@@ -17,8 +17,6 @@ from sympy import (
     count_ops,
     default_sort_key,
     exp,
-    expand_trig,
-    factor,
     log,
     sin,
     sinh,
@@ -36,6 +34,7 @@ from bayeskit.symbolic.functions import (
     logistic,
     logit,
 )
+from bayeskit.symbolic.polynomials import factored
 from bayeskit.symbolic.solving import coefficients
 
 Kernel = dict[Expr, Expr]
@@ -81,8 +80,8 @@ def _one_wave(kernel: Kernel, x: Symbol) -> Kernel:
     if not waves or [(type(part), c.is_positive) for part, c in waves.items()] == [(cos, True)]:
         merged = waves
     else:
-        terms = coefficients(Add(*(c * expand_trig(part) for part, c in waves.items())), x)
-        along, across = terms.get(cos(x), S.Zero), terms.get(sin(x), S.Zero)
+        total = Add(*(c * part for part, c in waves.items()))
+        along, across = (each.xreplace({x: S.Zero}) for each in (total, total.diff(x)))
         merged = {cos(x - atan2(across, along)): sqrt(along**2 + across**2)}
     return {part: c for part, c in kernel.items() if part not in waves} | merged
 
@@ -160,7 +159,7 @@ def _log_of_sum(argument: Add, x: Symbol) -> Expr:
 def _factored(argument: Expr, x: Symbol) -> Expr:
     """Factors, but not those of a symbolic power, whose base must stay whole."""
     symbolic = any(p.has(x) and not isinstance(p.exp, Rational) for p in argument.atoms(Pow))
-    return argument if symbolic else factor(argument)
+    return argument if symbolic else factored(argument)
 
 
 def _log_of_factor(irreducible: Expr, x: Symbol) -> Expr:

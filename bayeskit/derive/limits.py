@@ -9,6 +9,7 @@ from sympy import AccumBounds, Dummy, Expr, Limit, S, Symbol
 from bayeskit.derive.joint import Joint
 from bayeskit.notation.declaration import Statistic
 from bayeskit.symbolic.functions import from_sympy, to_sympy
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.tidy import size, tidy
 from bayeskit.symbolic.worker import attempt
 
@@ -20,7 +21,7 @@ def limit_of(expr: Expr, symbol: Symbol, point: Expr, seconds: float) -> Expr | 
     moving = Dummy(positive=True)
     path = {symbol: sympy.sign(point) / moving if point.is_infinite else point + moving}
     plugged = expr.xreplace({symbol: point}) if point.is_infinite else S.NaN
-    if expr.is_rational_function(symbol) and size(expr) <= _LARGEST_CANCELLED:
+    if expr.is_rational_function(symbol) and size(expr) <= _LARGEST_CANCELLED and is_modest(expr):
         plugged = sympy.cancel(expr.xreplace(path)).xreplace({moving: S.Zero})
     if not plugged.has(S.NaN, S.Infinity, S.NegativeInfinity, S.ComplexInfinity, AccumBounds):
         return tidy(plugged)

@@ -9,6 +9,7 @@ from sympy import Add, Dummy, Expr, Mul, Pow, S, Symbol, cancel, cos, count_ops
 from bayeskit.derive.kernel import Kernel, kernel_of
 from bayeskit.errors import ModelError
 from bayeskit.families.law import Family
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.solving import coefficients, isolate
 from bayeskit.symbolic.tidy import tidy
 
@@ -113,7 +114,8 @@ def _solve(equations: Equations, ends: Equations, parameters: set[Symbol]) -> di
             [(left.xreplace(change), right) for left, right in group if (left, right) != used]
             for group in (equations, ends)
         )
-    if any(left != right and cancel(left - right) != 0 for left, right in equations):
+    gaps = (left - right for left, right in equations if left != right)
+    if not all(is_modest(gap) and cancel(gap) == 0 for gap in gaps):
         return None
     return {parameter: tidy(value) for parameter, value in solution.items()}
 

@@ -13,6 +13,7 @@ from sympy import (
     S,
     Sum,
     Symbol,
+    exp,
     factor_terms,
     log,
     sign,
@@ -63,6 +64,8 @@ def mode_of(measure: Measure, facts: Facts) -> Found | None:
 def slope_of(log_density: Expr, x: Symbol) -> Expr:
     """The derivative, with like terms gathered."""
     slope = Add(*(c * part.diff(x) for part, c in coefficients(log_density, x).items()))
+    if any(each.has(x) for each in log_density.atoms(exp)):
+        return slope.replace(logistic, lambda u: 1 / (1 + exp(-u)))
     # The slope of logistic(u) brings in logistic(-u).
     mirrored = {logistic(-each.args[0]): 1 - each for each in log_density.atoms(logistic)}
     return slope if mirrored.keys() & log_density.atoms(logistic) else slope.xreplace(mirrored)

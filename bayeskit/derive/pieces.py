@@ -25,6 +25,7 @@ from sympy.logic.boolalg import Boolean
 
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import logit
+from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import as_linear, isolate
 
 _MOST_PIECES = 16
@@ -40,6 +41,12 @@ class Piece(NamedTuple):
     def inside(self, x: Symbol, lattice: bool) -> tuple[Boolean, ...]:
         """The conditions that put ``x`` in the range. The ends of an interval carry no mass."""
         return (x >= self.lower, x <= self.upper) if lattice else (x > self.lower, x < self.upper)
+
+
+def interior(measure: Measure) -> tuple[Boolean, ...]:
+    """Conditions on the variable that hold with probability one."""
+    whole = Piece(measure.log_density, measure.lower, measure.upper)
+    return () if measure.atoms else whole.inside(measure.variable, measure.lattice)
 
 
 def smooth_pieces(whole: Piece, x: Symbol, lattice: bool, facts: Facts) -> list[Piece] | None:

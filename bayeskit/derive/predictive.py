@@ -7,7 +7,8 @@ from sympy import Expr, Indexed, S, Symbol, log, oo
 
 from bayeskit.derive.integration import written_integral
 from bayeskit.derive.joint import Joint, joint_of, weighted
-from bayeskit.derive.recognise import normalise
+from bayeskit.derive.pieces import interior
+from bayeskit.derive.recognise import named, normalise
 from bayeskit.derive.summaries import Summaries, substituted
 from bayeskit.derive.support import restricted
 from bayeskit.errors import ModelError
@@ -58,7 +59,9 @@ def experiment_of(joint: Joint, source: Any) -> Experiment:
     stated = declaration.conditions if source is not None else ()
     own = joint_of(replace(declared, conditions=declared.conditions + stated))
     names = own.names | joint.names
-    return Experiment(names[name], law.map(lambda e: by_name(e, names)), own)
+    given = (*joint.facts.conditions, *own.facts.conditions, *interior(prior))
+    given = tuple(each for each in given if name not in map(str, each.free_symbols))
+    return Experiment(names[name], named(law.map(lambda e: by_name(e, names)), given), own)
 
 
 def _anywhere_in(prior: Measure) -> Scalar:
@@ -81,7 +84,8 @@ def predictive_measure(experiment: Experiment, posterior: Summaries, names: dict
     facts = posterior.facts.given(*(each.relation for each in experiment.joint.conditions), *inside)
     updated = restricted(weighted(posterior.measure, kernel), support, facts)
     match = normalise(updated, facts.conditions, posterior.prefer) if posterior.match else None
-    if match is None or posterior.match is None or match.conditions:
+    # A proper posterior stays proper, so a whole family's conditions hold of themselves.
+    if match is None or posterior.match is None or (match.conditions and (match.is_cut or support)):
         log_ratio = log(written_integral(S.One, updated)) - log(posterior.total)
     else:
         log_ratio = match.log_total - posterior.match.log_total

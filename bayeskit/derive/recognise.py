@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sympy import Add, And, Dummy, Expr, Function, Lambda, S, Sum, expand, log
+from sympy import Add, And, Dummy, Expr, Function, Lambda, S, StrictGreaterThan, Sum, expand, log
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import Kernel, kernel_of
@@ -16,9 +16,11 @@ from bayeskit.errors import ModelError
 from bayeskit.families import Bernoulli, Finite, Mixture, PointMass, Truncated, families
 from bayeskit.families.law import Family, Scalar
 from bayeskit.families.logs import log_of
+from bayeskit.families.typed import Typed
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import logistic, logit
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.tidy import exponential, size, tidy
 
 _MOST_TERMS = 6
@@ -53,6 +55,20 @@ class Match(NamedTuple):
     law: Scalar
     log_total: Expr
     conditions: tuple[Boolean, ...]
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the law is truncated, so that the measure may be proper beyond the conditions."""
+        laws = self.law.laws if isinstance(self.law, Mixture) else (self.law,)
+        return any(isinstance(law, Truncated) for law in laws)
+
+
+def named(law: Scalar, given: tuple[Boolean, ...]) -> Scalar:
+    """The family that a typed law belongs to wherever the conditions hold, or else the law itself."""
+    if not isinstance(law, Typed):
+        return law
+    match = normalise(law.measure(Dummy(integer=True) if law.lattice else Dummy(real=True)), given)
+    return law if match is None or match.conditions else match.law
 
 
 def recognise(measure: Measure) -> Scalar | None:
@@ -118,7 +134,8 @@ def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
         return shared, [each - shared for each in sums]
 
     def opened(term: Expr) -> Expr:
-        return term if term.atoms(Function) or size(term) > _LARGEST_OPENED else expand(term)
+        short = not term.atoms(Function) and size(term) <= _LARGEST_OPENED and is_modest(term)
+        return expand(term) if short else term
 
     ways = [split(sums), split([Add(*map(opened, Add.make_args(each))) for each in sums])]
     return min(ways, key=lambda way: sum(map(size, way[1])))
@@ -237,8 +254,16 @@ class _Search(NamedTuple):
                     yield found
 
     def _open_conditions(self, law: Family) -> tuple[Boolean, ...]:
-        decided = (self.facts.decide(condition.holds) for condition in law.conditions())
+        decided = (self.facts.decide(self._without_pole(condition.holds)) for condition in law.conditions())
         return tuple(part for each in decided for part in And.make_args(each) if part is not S.true)
+
+    def _without_pole(self, condition: Boolean) -> Boolean:
+        """``1/u > 0`` as ``u > 0``: an infinite parameter is not a positive one."""
+        if isinstance(condition, StrictGreaterThan) and condition.rhs == 0:
+            top, bottom = condition.lhs.as_numer_denom()
+            if not bottom.is_number and (side := self.facts.sign(top)):
+                return side * bottom > 0
+        return condition
 
     def _covers(self, law: Family, piece: Piece) -> bool:
         ends = ((law.lower, piece.lower), (piece.upper, law.upper))

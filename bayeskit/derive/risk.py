@@ -8,6 +8,7 @@ from sympy.logic.boolalg import Boolean
 from bayeskit.derive.expectation import Found, expectation, integral
 from bayeskit.derive.integration import open_parts, written_integral
 from bayeskit.derive.joint import Joint, weighted
+from bayeskit.derive.pieces import interior
 from bayeskit.derive.sampling import data_in, fixed_unknown, quadratic_mean, sampling_of
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.symbolic import steps
@@ -49,8 +50,9 @@ def simplest(results: Iterable[Result]) -> Result:
 
 
 def _data_first(function: Expr, joint: Joint, prior: Summaries) -> Result | None:
-    at_fixed = over_data(function, joint, prior.assumed)
-    conditions = tuple(condition for condition in at_fixed.conditions if not _everywhere(condition, prior))
+    inside = interior(prior.measure)
+    at_fixed = over_data(function, joint, (*prior.assumed, *inside))
+    conditions = tuple(c for c in at_fixed.conditions if prior.facts.given(*inside).decide(c) is not S.true)
     if at_fixed.kind != "closed" or any(condition.has(prior.measure.variable) for condition in conditions):
         return None
     outer = prior.expect(at_fixed.expr)
@@ -76,14 +78,3 @@ def _unknown_first(function: Expr, joint: Joint, prior: Summaries) -> Result:
     if inner_integral.has(Piecewise):  # SymPy would lift its cases out of the inner integral.
         return Result(steps.expectation(function))
     return Result(written_integral(inner_integral, prior.measure) / prior.total)
-
-
-def _everywhere(condition: Expr, prior: Summaries) -> bool:
-    """Whether a condition holds wherever the prior has density."""
-    x, measure = prior.measure.variable, prior.measure
-    ends = (
-        (x >= measure.lower, x <= measure.upper)
-        if measure.lattice
-        else (x > measure.lower, x < measure.upper)
-    )
-    return not measure.atoms and prior.facts.given(*ends).decide(condition) is S.true

@@ -9,6 +9,7 @@ from sympy.logic.boolalg import Boolean
 from bayeskit.derive.expectation import Found, expectation, integral
 from bayeskit.derive.joint import Joint, joint_of
 from bayeskit.derive.pieces import Piece, smooth_pieces
+from bayeskit.derive.recognise import named
 from bayeskit.derive.separation import separated
 from bayeskit.derive.statistics import spelled_out
 from bayeskit.derive.sums import law_of_sum
@@ -139,21 +140,23 @@ def _source(joint: Joint, *expressions: Expr) -> tuple[Expr, Scalar, Statistic |
         return None
     (variable,) = sources
     independent = not variable.law.free_symbols & {each.symbol for each in observed}
-    return (
-        (variable.symbol, variable.law, statistic)
-        if independent and isinstance(variable.law, Scalar)
-        else None
-    )
+    if not independent or not isinstance(variable.law, Scalar):
+        return None
+    given = (*joint.facts.conditions, *fixed_unknown(joint))
+    return variable.symbol, named(variable.law, tuple(c for c in given if not data_in(joint, c))), statistic
 
 
 def _extreme(y: Expr, law: Scalar, statistic: Statistic, x: Symbol) -> Measure | None:
-    """The density of the largest or the smallest of several observations."""
+    """The law of the largest or the smallest of several observations."""
     count = statistic.range.size
-    if statistic.term != y or not law.continuous or statistic.range.position in law.free_symbols:
+    if statistic.term != y or statistic.range.position in law.free_symbols:
         return None
-    beyond = law.cdf(x) if statistic.reduction == "max" else law.sf(x)
-    if beyond is None:
+    area = law.cdf if statistic.reduction == "max" else law.sf
+    if not (law.continuous or law.lattice) or (beyond := area(x)) is None:
         return None
+    if law.lattice:
+        rise = beyond**count - area(x - 1) ** count
+        return Measure(x, log(rise if statistic.reduction == "max" else -rise), law.lower, law.upper, True)
     return Measure(x, log(count) + (count - 1) * log_of(beyond) + law.log_pdf(x), law.lower, law.upper)
 
 

@@ -54,6 +54,8 @@ class Summaries:
         The family to name, where several fit.
     assumed
         Conditions on the symbols of a question, such as a level or the parameter of a loss.
+    normalised
+        Whether the measure is known to total one.
     """
 
     measure: Measure
@@ -61,6 +63,7 @@ class Summaries:
     root: Symbol
     prefer: type | None = None
     assumed: tuple[Boolean, ...] = ()
+    normalised: bool = False
 
     def assuming(self, *conditions: Boolean) -> Self:
         """The same, with more known of the symbols."""
@@ -79,6 +82,8 @@ class Summaries:
     @cached_property
     def total(self) -> Expr:
         """The normaliser."""
+        if self.normalised:
+            return S.One
         return (
             tidy(exponential(self.match.log_total)) if self.match else written_integral(S.One, self.measure)
         )
@@ -96,7 +101,8 @@ class Summaries:
         if answer is None:
             return None
         if (result := self.closed(answer)).expr is S.NaN:
-            raise UndefinedError(f"the law {self.match.law} has no {question}.")  # type: ignore[union-attr]
+            lacking = "variance" if question == "var" else question
+            raise UndefinedError(f"the law {self.match.law} has no {lacking}.")  # type: ignore[union-attr]
         return result
 
     def expect(self, function: Expr) -> Result:
@@ -175,7 +181,7 @@ class Summaries:
         if known is None:
             mean = self.expect(S.Exp1 ** (t * self.measure.variable))
             return Result(log(mean.expr), mean.conditions)
-        found = _where_finite(known.expr)
+        found = where_finite(known.expr)
         return self.closed(found.expr, found.conditions)
 
     def quantile(self, level: Expr) -> Result:
@@ -214,7 +220,7 @@ def substituted(expr: Expr, x: Symbol, value: Expr) -> Expr:
     return expr.xreplace({part: part for part in open_parts(expr)} | {x: value})
 
 
-def _where_finite(expr: Expr) -> Found:
+def where_finite(expr: Expr) -> Found:
     """Trade the infinite branches of a formula for a condition."""
     folded = piecewise_fold(expr) if expr.has(*_NOT_FINITE) else expr
     if not isinstance(folded, Piecewise):
@@ -225,4 +231,4 @@ def _where_finite(expr: Expr) -> Found:
     for value, condition in folded.args:
         kept += [] if value.has(*_NOT_FINITE) else [(value, And(condition, ~earlier))]
         earlier = Or(earlier, condition)
-    return Found(Piecewise(*kept[:-1], (kept[-1][0], True)), And.make_args(Or(*(c for _, c in kept))))
+    return Found(Piecewise(*kept[:-1], (kept[-1][0], True)), tuple(And.make_args(Or(*(c for _, c in kept)))))

@@ -61,6 +61,18 @@ class Transformed(Scalar, abstract=True):
     def var(self) -> Expr | None:
         return None if self._slope is None or (var := self.law.var()) is None else self._slope**2 * var
 
+    def truncated_mean(self, lo: Expr, hi: Expr) -> Expr | None:
+        return None if self._slope is None else self._carried(self.law.truncated_mean(*self._inner(lo, hi)))
+
+    def truncated_var(self, lo: Expr, hi: Expr) -> Expr | None:
+        var = None if self._slope is None else self.law.truncated_var(*self._inner(lo, hi))
+        return None if var is None else self._slope**2 * var
+
+    def _inner(self, lo: Expr, hi: Expr) -> list[Expr]:
+        """The limits of ``U`` that match these."""
+        ends = {self.start: self.law.lower, self.end: self.law.upper}
+        return [ends[x] if x in ends else self.backward(x) for x in (lo, hi)][:: int(self.direction)]
+
     def mode(self) -> Expr | None:
         return None if self._slope is None or self.direction < 0 else self._carried(self.law.mode())
 

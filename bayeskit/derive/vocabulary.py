@@ -12,6 +12,9 @@ from bayeskit.derive.statistics import Reducer, definition
 from bayeskit.notation.declaration import Range, name_of
 from bayeskit.symbolic.parse import parse_expression
 
+# Statistics as a handout prints them.
+_PRINTED = (("{}bar", "mean"), ("{}_bar", "mean"), ("S_{}", "sum"), ("SS_{}", "ss"))
+
 
 def read(source: Any, joint: Joint, more: Mapping[str, Basic] = {}, strict: bool = True) -> tuple[Any, Joint]:
     """An expression in statistics, and the joint that knows all of those.
@@ -46,4 +49,5 @@ def _usual_statistics(joint: Joint, ranges: Mapping[Basic, Range]) -> dict[str, 
             for reduction in ("sum", "min", "max"):
                 reducer.statistic(reduction, x, over)
             names |= {each.name: definition(each) for each in reducer.statistics}
+            names |= {printed.format(name_of(x)): names[f"{name_of(x)}_{own}"] for printed, own in _PRINTED}
     return names

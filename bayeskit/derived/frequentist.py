@@ -10,9 +10,10 @@ from sympy.logic.boolalg import Boolean
 from bayeskit.derive import narrative
 from bayeskit.derive.conclusions import result_step
 from bayeskit.derive.joint import Joint
+from bayeskit.derive.pieces import interior
 from bayeskit.derive.risk import over_both, over_data, simplest
-from bayeskit.derive.sampling import data_in, fixed_unknown, with_random_data
-from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.derive.sampling import data_in, fixed_unknown, sampling_of, with_random_data
+from bayeskit.derive.summaries import Result, Summaries, where_finite
 from bayeskit.derive.vocabulary import read
 from bayeskit.derived.indirect import SamplingLaw
 from bayeskit.derived.law import DerivedLaw
@@ -128,7 +129,11 @@ class Frequentist(DerivedLaw):
         """The posterior expected loss of the Bayes estimator, if it is closed and holds for all data."""
         summaries = self.summaries.assuming(*assumed)
         result = summaries.var() if isinstance(loss, Squared) else summaries.expect(cost)
-        return result if result.kind == "closed" and not data_in(self.joint, *result.conditions) else None
+        if result.kind != "closed" or result.expr in (S.Infinity, S.NaN):
+            return None
+        finite = where_finite(result.expr)
+        result = Result(finite.expr, result.conditions + finite.conditions)
+        return None if data_in(self.joint, *result.conditions) else result
 
     def _estimator_of(self, source: Any, may_be_open: bool = False) -> _Estimator:
         if not self.given:
@@ -182,6 +187,7 @@ class Frequentist(DerivedLaw):
             joints=(rule.joint,),
             inputs=inputs,
             costly=name == "Bayes risk",
+            extend=True,
         )
 
     def _risk_steps(
@@ -201,13 +207,19 @@ def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries
     """The mean of the loss or, where that comes out simpler, of its posterior expectation."""
     if least is not None and not data_in(joint, least.expr):
         return least
-    return simplest(
-        over_both(function, joint, prior) for function in ([least.expr] if least else []) + [cost]
-    )
+    ways = []
+    if least is not None:
+        mean = over_both(least.expr, joint, prior.assuming(*least.conditions))
+        ways.append(mean._replace(conditions=least.conditions + mean.conditions))
+    return simplest([*ways, over_both(cost, joint, prior)])
 
 
 def _almost_surely(condition: Boolean, joint: Joint) -> bool:
-    """Whether a strict inequality can fail only by a tie, which continuous data never make."""
+    """Whether an inequality holds within the range of its statistic, or fails only by a tie of no mass."""
+    if sampling := sampling_of(joint, condition):
+        inside = joint.facts.given(*interior(sampling.measure))
+        if inside.decide(sampling.replace(condition)) is S.true:
+            return True
     continuous = all(isinstance(v.law, Scalar) and v.law.continuous for v in joint.declaration.observed)
     return continuous and hasattr(condition, "gts") and joint.facts.nonnegative(condition.gts - condition.lts)
 

@@ -150,7 +150,7 @@ class Predictive(IndirectLaw):
     @cached_property
     def summaries(self) -> Summaries:
         measure = predictive_measure(self.experiment, self.posterior.summaries, self.joint.names)
-        return Summaries(measure, self._conditions, self._root)
+        return Summaries(measure, self._conditions, self._root, normalised=True)
 
     @property
     def _conditions(self) -> tuple[Boolean, ...]:

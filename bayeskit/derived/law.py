@@ -17,12 +17,13 @@ from bayeskit.derive.integration import searched
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.narrative import stated
 from bayeskit.derive.summaries import Result, Summaries
-from bayeskit.errors import ConvergenceError, DataError, ModelError
+from bayeskit.derived.extended import Extended
+from bayeskit.errors import ConvergenceError, DataError, ModelError, UndefinedError
 from bayeskit.evaluate.values import Values
 from bayeskit.families import LogDensity, Mass
 from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula, verdict_step
-from bayeskit.losses import BaseLoss, ZeroOne, require_loss
+from bayeskit.losses import BaseLoss, require_loss
 from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.options import Options, current
 from bayeskit.render import Worked
@@ -33,6 +34,7 @@ from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import is_scalar, parse_expression
 from bayeskit.symbolic.steps import Step
 from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.verify.numeric import Discrepancy
 
 
 @dataclass(frozen=True, repr=False)
@@ -206,8 +208,6 @@ class DerivedLaw(Worked):
             return references.of_mean(value, arguments[0], self.variable, posterior, values)
         if question == "var":
             return value
-        if question == "mode" or arguments == (ZeroOne(),):
-            return references.of_mode(value, posterior)
         return references.of_place(value, posterior, sharp=question in ("expect", "quantile"))
 
     def _audit(self, posterior: Any, values: Values) -> None:
@@ -264,11 +264,20 @@ class DerivedLaw(Worked):
             partial(self._estimator_steps, loss, decision),
             assumed,
             number=partial(self._number, "estimate", (loss,)),
-            reference=partial(self._reference, "estimate", (loss,)),
-            proof=self._rule_proof(decision.rule),
+            reference=partial(self._reference, "estimate", (loss,))
+            if decision.certain
+            else partial(self._minimum, loss),
+            proof=self._rule_proof(decision.rule) if decision.certain else None,
             inputs=[loss, *self._inputs],
             costly=loss.minimiser(self._questions) is None,
         )
+
+    def _minimum(self, loss: BaseLoss, values: Values) -> Any:
+        """The reference for a stationary point, which is wrong wherever there is no minimum."""
+        try:
+            return self._reference("estimate", (loss,), values)
+        except UndefinedError as error:
+            raise Discrepancy(str(error)) from error
 
     def _rule_proof(self, rule: Expr | None) -> Callable[[Expr], bool] | None:
         """A loss whose minimiser is the mean, a quantile or the mode is proved with it."""
@@ -294,8 +303,12 @@ class DerivedLaw(Worked):
         joints: tuple[Joint, ...] = (),
         inputs: Iterable[Any] = (),
         costly: bool = False,
+        extend: bool = False,
     ) -> Formula:
-        """A formula for a result. Integrals go to SymPy, whose answer stands only if numbers bear it out."""
+        """A formula for a result. Integrals go to SymPy, whose answer stands only if numbers bear it out.
+
+        With ``extend``, and for any truncated law, ``number`` answers beyond the result's own conditions.
+        """
         extra = {
             symbol
             for each in inputs
@@ -308,7 +321,7 @@ class DerivedLaw(Worked):
             shown = [c for c in stated(own) if set(map(name_of, leaves(c))) <= names and not c.atoms(Indexed)]
             conditions = tuple(dict.fromkeys((*shown, *assumed, *_strongest(result.conditions))))
             numeric = None if result.kind == "closed" else number
-            return Formula(
+            formula = Formula(
                 result.expr,
                 name,
                 joints or self.joints,
@@ -323,6 +336,10 @@ class DerivedLaw(Worked):
                 costly=costly,
                 settings=self.settings,
             )
+            match = self.summaries.match
+            if number is None or not result.conditions or not (extend or (match and match.is_cut)):
+                return formula
+            return Extended.of(formula, tuple(dict.fromkeys((*shown, *assumed))), number)
 
         if result.kind != "closed" and number and not leaves(result.expr) - {result.root}:
             # With no symbols left, an improper posterior or an undefined mean shows at once.

@@ -3,7 +3,6 @@
 from numpy.random import Generator
 from sympy import Expr, Piecewise, S, exp, log, oo
 
-from bayeskit.families.gamma import Gamma
 from bayeskit.families.law import Array, Continuous, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, reciprocal, same
 from bayeskit.symbolic.domains import Positive
@@ -49,8 +48,13 @@ class Exponential(Continuous):
     def mgf(self, t: Expr) -> Expr:
         return Piecewise((self.rate / (self.rate - t), t < self.rate), (oo, True))
 
-    def size_biased(self) -> Continuous:
-        return Gamma(2, rate=self.rate)
+    def truncated_mean(self, lo: Expr, hi: Expr) -> Expr:
+        cut = S.Zero if hi is oo else (hi - lo) / (exp(self.rate * (hi - lo)) - 1)
+        return lo + self.mean() - cut
+
+    def truncated_var(self, lo: Expr, hi: Expr) -> Expr:
+        growth = exp(self.rate * (hi - lo))
+        return self.var() - (S.Zero if hi is oo else (hi - lo) ** 2 * growth / (growth - 1) ** 2)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
         return rng.exponential(numbers(1 / self.rate), size)

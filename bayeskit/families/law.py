@@ -236,15 +236,6 @@ class Scalar(Law, abstract=True):
             return None
         return at_hi - at_lo if area == self.cdf else at_lo - at_hi
 
-    def in_upper_tail(self, x: Expr) -> bool:
-        """Whether x is known to be past the median. Far out there the cdf rounds to one, but sf does not."""
-        below = self.cdf(x)
-        return below is not None and below.is_number and bool(below.evalf(5) > 0.5)
-
-
-class Family(Scalar, abstract=True):
-    """A named family, which a posterior may be recognised as."""
-
     def size_biased(self) -> "Family | None":
         """The family member with density ``x f(x) / mean``, which gives the truncated moments."""
         return None
@@ -261,6 +252,15 @@ class Family(Scalar, abstract=True):
         biased, mean = self.size_biased(), self.truncated_mean(lo, hi)
         biased_mean = None if biased is None else biased.truncated_mean(lo, hi)
         return None if mean is None or biased_mean is None else mean * (biased_mean - mean)
+
+    def in_upper_tail(self, x: Expr) -> bool:
+        """Whether x is known to be past the median. Far out there the cdf rounds to one, but sf does not."""
+        below = self.cdf(x)
+        return below is not None and below.is_number and bool(below.evalf(5) > 0.5)
+
+
+class Family(Scalar, abstract=True):
+    """A named family, which a posterior may be recognised as."""
 
     def truncated_mode(self, lo: Expr, hi: Expr) -> Expr | None:
         """The mode from lo to hi. A family whose density can be flat, or have a dip, must override this."""

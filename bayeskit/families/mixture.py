@@ -11,7 +11,9 @@ from bayeskit.families.improper import Flat, Jeffreys
 from bayeskit.families.law import Array, Numbers, Scalar, Size
 from bayeskit.families.logs import log_of
 from bayeskit.symbolic.domains import Condition, Domain
+from bayeskit.symbolic.functions import Phi, Q
 from bayeskit.symbolic.measure import Atom, Measure
+from bayeskit.symbolic.tidy import tidy
 
 
 def as_scalar_law(value: Any) -> Scalar:
@@ -112,7 +114,14 @@ class Mixture(Weighted):
         return _log_sum([_within(log_of(p) + law.log_pdf(x), region(law)) for p, law in parts])
 
     def mean(self) -> Expr | None:
-        return self._average(law.mean() for law in self.laws)
+        means = [law.mean() for law in self.laws]
+        if (mean := self._average(means)) is None or not any(w.has(Phi, Q) for w in self.weights):
+            return mean
+        # The weight of a truncated normal part holds the mass that its mean is divided by.
+        pairs = zip(self.weights, means, strict=True)
+        return Add(*(tidy(w * term) for w, own in pairs for term in Add.make_args(own or 0))) / Add(
+            *self.weights
+        )
 
     def var(self) -> Expr | None:
         within = self._average(law.var() for law in self.laws)

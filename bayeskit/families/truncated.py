@@ -86,10 +86,10 @@ class Truncated(Scalar):
         return self.law.log_pdf(x) - self._log_kept()
 
     def mean(self) -> Expr | None:
-        return self.law.truncated_mean(*self.support) if isinstance(self.law, Family) else None
+        return self.law.truncated_mean(*self.support)
 
     def var(self) -> Expr | None:
-        return self.law.truncated_var(*self.support) if isinstance(self.law, Family) else None
+        return self.law.truncated_var(*self.support)
 
     def mgf(self, t: Expr) -> Expr | None:
         return self.law.truncated_mgf(t, *self.support) if isinstance(self.law, Family) else None

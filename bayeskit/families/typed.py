@@ -12,6 +12,8 @@ from bayeskit.symbolic.declaration import name_of
 from bayeskit.symbolic.domains import Condition, Limit, in_order, is_whole
 from bayeskit.symbolic.measure import Measure
 
+_HIDDEN = Symbol("variable of the formula", real=True)
+
 
 class Typed(Scalar, abstract=True):
     """A formula between two limits. Its variable is the one on the left of the ``~``: see :meth:`bind`."""
@@ -44,8 +46,11 @@ class Typed(Scalar, abstract=True):
     def map(self, change: Callable[[Any], Any]) -> Self:
         if self.variable is None:
             return super().map(change)
-        hidden = Dummy(real=True)
-        formula = change(self.formula.xreplace({self.variable: hidden})).xreplace({hidden: self.variable})
+        changed = change(self.formula.xreplace({self.variable: _HIDDEN}))
+        # A change may alter the assumptions of every symbol, so the variable is found again by its name.
+        formula = changed.xreplace(
+            {s: self.variable for s in changed.atoms(Symbol) if s.name == _HIDDEN.name}
+        )
         return type(self)(formula, change(self.lo), change(self.hi)).bind(self.variable)
 
     @property

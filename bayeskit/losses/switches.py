@@ -7,6 +7,7 @@ from sympy import Abs, Add, Basic, Eq, Expr, I, Ne, Piecewise, Pow, S, Symbol, c
 from sympy.core.relational import Relational
 
 from bayeskit.errors import ModelError
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.solving import isolate
 
 
@@ -35,7 +36,7 @@ def _zeros(gap: Expr, x: Symbol) -> list[Expr] | None:
     """Every x at which a smooth expression is zero, or None if they cannot all be found."""
     if not gap.has(x):
         return []
-    if gap.is_polynomial(x) and gap.as_poly(x).degree() <= 2:
+    if gap.is_polynomial(x) and is_modest(gap) and gap.as_poly(x).degree() <= 2:
         return [root for root in roots(gap, x) if not root.has(I)]
     if any(power.exp.is_even and power.base.has(x) for power in gap.atoms(Pow)):
         return None

@@ -25,7 +25,6 @@ from sympy import (
     Sum,
     Symbol,
     count_ops,
-    factor,
     log,
     preorder_traversal,
     sign,
@@ -33,6 +32,8 @@ from sympy import (
 )
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
+
+from bayeskit.symbolic.polynomials import factored
 
 _MOST_CASES = 8
 _SAMPLES = 4
@@ -160,8 +161,8 @@ def _evident(expr: Expr, fact: str) -> bool:
         bounded = slope.is_positive if isinstance(extreme, Max) else slope.is_negative
         cases = (_evident(expr.xreplace({extreme: argument}), fact) for argument in extreme.args)
         return any(cases) if bounded else all(cases)
-    expr = expr.replace(log, lambda argument: log(factor(argument)))
-    return bool(getattr(factor(expr), fact))
+    expr = expr.replace(log, lambda argument: log(factored(argument)))
+    return bool(getattr(factored(expr), fact))
 
 
 def _seen_negative(expr: Expr) -> bool:

@@ -4,6 +4,7 @@ from sympy import Add, Expr, Mul, Pow, Symbol, exp, expand_mul, log, together
 
 from bayeskit.symbolic.functions import Phi, Phiinv, Q, Qinv, logistic, logit
 
+_MOST_TERMS = 1024
 _INVERSES = {exp: log, log: exp, logistic: logit, logit: logistic, Phi: Phiinv, Phiinv: Phi, Q: Qinv, Qinv: Q}
 
 
@@ -96,5 +97,8 @@ def _terms(expr: Expr, unknown: Symbol) -> list[tuple[Expr, Expr]]:
         return [(Mul(), expr)]
     product = [(Mul(), Mul())]
     for factor in factors:
-        product = [(a * b, u * v) for a, u in product for b, v in _terms(factor, unknown)]
+        terms = _terms(factor, unknown)
+        if len(product) * len(terms) > _MOST_TERMS:
+            return [expr.as_independent(unknown, as_Add=False)]
+        product = [(a * b, u * v) for a, u in product for b, v in terms]
     return product

@@ -17,7 +17,6 @@ from sympy import (
     S,
     exp,
     expand_mul,
-    factor,
     factor_terms,
     log,
     preorder_traversal,
@@ -27,7 +26,8 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import ITE, BooleanFunction
 
 from bayeskit.symbolic.facts import is_linear
-from bayeskit.symbolic.functions import Phi, Q, beta, factorial, gamma, loggamma
+from bayeskit.symbolic.functions import Phi, Phiinv, Q, Qinv, beta, binomial, factorial, gamma, loggamma
+from bayeskit.symbolic.polynomials import factored, is_modest
 from bayeskit.symbolic.powers import power
 
 _LARGEST_FACTORED = 160  # nodes
@@ -58,8 +58,12 @@ def tidy(expr: Basic) -> Basic:
         return _tidy_relation(expr)
     if isinstance(expr, ITE):
         return tidy(expr.to_nnf())
+    if expr.func in (Phi, Q) and (point := tidy(expr.args[0])).func in (Phiinv, Qinv):
+        return point.args[0] if (expr.func is Phi) == (point.func is Phiinv) else 1 - point.args[0]
     if expr.func in (Phi, Q) and (inner := tidy(expr.args[0])).as_coeff_Mul()[0].is_negative:
         return Phi(-inner) if expr.func is Q else Q(-inner) if inner.is_number else Phi(inner)
+    if isinstance(expr, log) and (plain := _without_exponentials(expr)) is not None:
+        return tidy(plain)
     if isinstance(expr, Function | Max | Min | BooleanFunction):
         return expr.func(*map(tidy, expr.args))
     if not isinstance(expr, Add | Mul | Pow):
@@ -70,6 +74,14 @@ def tidy(expr: Basic) -> Basic:
         return expr
     revealed = {dummy: part for part, dummy in hidden.items()}
     return min((_merged_powers(form.xreplace(revealed)) for form in _forms(skeleton, hidden)), key=_cost)
+
+
+def _without_exponentials(logarithm: log) -> Expr | None:
+    """``log(c exp(u))`` as ``log(c) + u``."""
+    factors = Mul.make_args(logarithm.args[0])
+    raised = [each for each in factors if isinstance(each, exp) and each.exp.is_real]
+    rest = Mul(*(each for each in factors if each not in raised))
+    return Add(*(each.exp for each in raised), log(rest)) if raised else None
 
 
 def _cost(expr: Expr) -> float:
@@ -87,11 +99,11 @@ def _forms(skeleton: Expr, hidden: dict[Expr, Dummy]) -> list[Expr]:
         return [skeleton]
     forms, length = [factor_terms(skeleton)], size(skeleton)
     if length <= _LARGEST_FACTORED and len(skeleton.free_symbols) <= _MOST_SYMBOLS:
-        forms += [together(skeleton), factor(skeleton)]
+        forms += [together(skeleton), factored(skeleton)]
     forms = [_oriented(form, sums) for form in (*forms, skeleton)]
     if skeleton.is_Add:
         forms.append(Add(*(tidy(term) for term in skeleton.args)))
-    if len(hidden) > 1 and length <= 3 * _LARGEST_FACTORED:
+    if len(hidden) > 1 and length <= 3 * _LARGEST_FACTORED and is_modest(skeleton):
         forms.append(_collected(skeleton, list(hidden.values())))
     tails = {
         q: 1 - hidden[Phi(*part.args)]
@@ -159,6 +171,8 @@ def _skeleton(expr: Expr, hidden: dict[Expr, Dummy]) -> Expr:
         part = tidy(expr.base) ** tidy(expr.exp)
     else:
         part = expr if isinstance(expr, Indexed) else tidy(expr)
+    if part.func in (Phi, Q) and (twin := (Q if part.func is Phi else Phi)(-part.args[0])) in hidden:
+        return hidden[twin]
     return part if part.is_Atom else hidden.setdefault(part, Dummy())
 
 
@@ -186,9 +200,10 @@ def _cancel_betas(product: Expr) -> Expr:
             ratios = [_gamma_ratio(a, c), _gamma_ratio(b, d), _gamma_ratio(c + d, a + b)]
             if None not in ratios:
                 return product * bottom / top * Mul(*ratios)
-    if tops and product.has(gamma):
+    if tops and product.has(gamma, binomial):
         a, b = tops[0].args
-        spelled = _cancel_gammas(product / tops[0] * gamma(a) * gamma(b) / gamma(a + b))
+        opened = product.replace(binomial, lambda n, k: gamma(n + 1) / (gamma(k + 1) * gamma(n - k + 1)))
+        spelled = _cancel_gammas(opened / tops[0] * gamma(a) * gamma(b) / gamma(a + b))
         return product if spelled.has(gamma) else spelled
     return product
 

@@ -1,6 +1,5 @@
 """Numbers to set a formula against, from quadrature of the density as it was declared."""
 
-import math
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +8,7 @@ import mpmath
 from sympy import Add, Expr, Rational, Sum, Symbol, sign
 
 from bayeskit.derive.joint import Joint
-from bayeskit.errors import ConvergenceError, UndefinedError
+from bayeskit.errors import ConvergenceError
 from bayeskit.evaluate.exact import exact
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.families.finite import indicator
@@ -27,14 +26,6 @@ def of_place(value: float, posterior: Any, sharp: bool = True) -> Reference:
     return Reference(
         value, tolerance, any(abs(value - posterior.quantile(q)) <= 100 * tolerance for q in (0, 1))
     )
-
-
-def of_mode(value: float, posterior: Any) -> Reference:
-    """A mode. Where the density is infinite at both limits, heights cannot say which is the mode."""
-    limits = [posterior.quantile(q) for q in (0, 1)]
-    if value in limits and all(math.isfinite(x) and posterior.log_pdf(x) == math.inf for x in limits):
-        raise UndefinedError("the density is infinite at both limits.")
-    return of_place(value, posterior, sharp=False)
 
 
 def of_mean(value: float, function: Expr, x: Symbol, posterior: Any, values: Mapping[str, Any]) -> Reference:

@@ -1,0 +1,178 @@
+"""Exercises beyond the standard ones. Each expected value is a hand derivation, or comes from mpmath."""
+
+import pickle
+from math import exp, log, pi, sqrt
+
+import numpy as np
+import pytest
+
+import bayeskit as bk
+from bayeskit.symbolic.parse import parse_expression
+
+SQUARED = bk.Squared()
+FADING = "t ~ InverseGamma(a, b); x[i] ~ Density(2*x/t*exp(-x^2/t), 0, oo)"
+POWER = "t ~ Gamma(a, rate=b); x[i] ~ Density(t*x^(t - 1), 0, 1)"
+DELAY = "t ~ Flat(); x[i] ~ Density(exp(t - x), t, oo)"
+WAITING = "t ~ Beta(a, b); x[i] ~ Mass(t*(1 - t)^(x - 1), 1, oo)"
+NOISY = "t ~ Normal(0, 1); y ~ Normal(t, 1)"
+CEILING = "t ~ Uniform(0, c); x[i] ~ Uniform(0, t)"
+TWO_STAGES = "t ~ Exponential(rate=a); y = t + w; w ~ Exponential(rate=b)"
+
+
+def derive(text):
+    with bk.options(time_limit=0):
+        return bk.Model(text).derive()
+
+
+CLOSED = {
+    "next fading amplitude": (
+        FADING,
+        lambda d: d.predictive().pdf(),
+        {"a": 3, "b": 2, "x": [1, 1], "x_new": 1},
+        2 * 5 * 4**5 / 5**6,
+    ),
+    "risk of the fading power": (FADING, lambda d: d.risk_at(SQUARED, d.mle()), {"N": 4, "t": 3}, 9 / 4),
+    "next value under a power law": (
+        POWER,
+        lambda d: d.predictive().pdf(),
+        {"a": 2, "b": 1, "x": [exp(-1)], "x_new": exp(-2)},
+        3 * 2**3 / 4**4 * exp(2),
+    ),
+    "bias of the likeliest power": (POWER, lambda d: d.bias(d.mle()), {"N": 5, "t": 2}, 1 / 2),
+    "bias of the first arrival": (DELAY, lambda d: d.bias("min(x)"), {"N": 4, "t": 1}, 1 / 4),
+    "risk of Pitman's estimator": (DELAY, lambda d: d.risk_at(SQUARED), {"N": 4, "t": 1}, 1 / 16),
+    "next waiting time": (
+        WAITING,
+        lambda d: d.predictive().pdf(),
+        {"a": 2, "b": 3, "x": [1, 4], "x_new": 2},
+        4 / 10 * 6 / 11,
+    ),
+    "risk for a variance": (
+        "v ~ InverseGamma(a, b); x[i] ~ Normal(0, var=v)",
+        lambda d: d.risk(SQUARED),
+        {"a": 3, "b": 2, "N": 3},
+        4 / 7,
+    ),
+    "randomised response": (
+        "p ~ Uniform(0, 1); y ~ Binomial(n, 1/4 + p/2)",
+        lambda d: d.mean(),
+        {"n": 1, "y": 1},
+        7 / 12,
+    ),
+    "mode of the log odds": (
+        "u ~ Density(exp(a*u)/(1 + exp(u))^(a + b)); y ~ Binomial(n, logistic(u))",
+        lambda d: d.mode(),
+        {"a": 2, "b": 3, "n": 10, "y": 3},
+        log(5 / 10),
+    ),
+    "rising truncated exponential": (
+        "t ~ Exponential(rate=1); x[i] ~ Density(exp(t - x), t, oo)",
+        lambda d: d.mean(),
+        {"x": [1, 2]},
+        1 / (exp(1) - 1),
+    ),
+    "typed linear loss": (
+        NOISY,
+        lambda d: d.estimator(bk.Loss("Piecewise((3*(t - d), t > d), (d - t, True))")),
+        {"y": 2},
+        1 + 0.6744897501960817 / sqrt(2),
+    ),
+    "bounded even loss": (NOISY, lambda d: d.estimator(bk.Loss("1 - exp(-(t - d)^2)")), {"y": 3}, 1.5),
+    "risk of the median": (NOISY, lambda d: d.risk(bk.Pinball("q")), {"q": 0.5}, 1 / (2 * sqrt(pi))),
+}
+
+
+@pytest.mark.parametrize("name", CLOSED)
+def test_an_exercise_has_its_closed_form(name):
+    text, question, values, expected = CLOSED[name]
+    formula = question(derive(text))
+    assert formula.kind == "closed"
+    assert formula(**values) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "printed"),
+    [
+        ("t ~ Density(t*exp(-t), 0, oo); y ~ Uniform(0, t)", "mean", "y + 1"),
+        ("t ~ Density(t*exp(-t), 0, oo); y ~ Uniform(0, t)", "median", "y + log(2)"),
+        ("p ~ Uniform(0, 1); y ~ Binomial(n, p)", "evidence", "1/(n + 1)"),
+    ],
+)
+def test_a_formula_is_printed_as_in_a_textbook(text, question, printed):
+    assert str(getattr(derive(text), question)()) == printed
+
+
+def test_the_largest_serial_number_is_biased_low():
+    bias = derive("n ~ Mass(1/n, 1, oo); x[i] ~ DiscreteUniform(1, n)").bias("max(x)")
+    assert bias(n=100, N=3) == pytest.approx(-sum((k / 100) ** 3 for k in range(100)))
+
+
+def test_an_answer_may_name_statistics_as_a_handout_does():
+    mean = derive("t ~ Gamma(a, rate=b); y[i] ~ Poisson(t)").mean()
+    assert mean.check("(a + N*ybar)/(b + N)") and mean.check("(a + S_y)/(b + N)")
+    assert mean.check("(a + SS_y)/(b + N)").status == "failed"
+
+
+def test_the_maximum_of_an_expected_loss_is_not_an_estimator():
+    with pytest.raises(bk.UndefinedError, match="no decision is best"):
+        derive(NOISY).estimator(bk.Loss("-(t - d)^2"))
+
+
+def test_a_quadratic_loss_has_an_estimator_only_where_it_opens_upward():
+    shrunk = derive(NOISY).estimator(bk.Loss("(t - d)^2 + k*d^2"))
+    assert shrunk(y=2, k=1) == pytest.approx(0.5)
+    with pytest.raises(bk.DataError, match="k > -1"):
+        shrunk(y=2, k=-3)
+
+
+def test_a_stationary_point_is_not_given_where_it_is_a_maximum():
+    quartic = derive(NOISY).estimator(bk.Loss("k*(t - d)^4"))
+    assert quartic(y=2, k=1) == pytest.approx(1)
+    with pytest.raises(bk.UndefinedError):
+        quartic(y=2, k=-1)
+
+
+def test_a_truncated_formula_gives_numbers_beyond_its_conditions():
+    mean = pickle.loads(pickle.dumps(derive(CEILING).mean()))
+    # The density is proportional to t^-N from 2 to 3.
+    expected = [1 / log(1.5), 6 * log(1.5), 12 / 5]
+    assert mean(c=3, x_max=2, N=[1, 2, 3]) == pytest.approx(expected, rel=1e-9)
+    assert derive(TWO_STAGES).mode()(a=1, b=2, y=3) == pytest.approx(3)
+
+
+def test_beyond_its_conditions_a_formula_still_refuses_impossible_data():
+    with pytest.raises(bk.DataError):
+        derive(CEILING).mean()(c=3, x=[4])
+    with bk.options(on_error="nan"):
+        means = derive(TWO_STAGES).mean()(a=[1, -1], b=1, y=3)
+    assert means[0] == pytest.approx(1.5) and np.isnan(means[1])
+
+
+def test_a_truncated_median_survives_a_level_that_underflows():
+    assert derive("r ~ Uniform(0, c); y ~ Poisson(r)").median()(c=2, y=400) == pytest.approx(1.99652865271311)
+
+
+def test_the_mode_between_two_poles_is_checked():
+    mode = derive("p ~ Beta(a, 1/2); assume a < 1").mode()
+    assert mode(a=[0.2, 0.8]).tolist() == [0, 1]
+    assert mode.verify().status == "agreed"
+
+
+@pytest.mark.parametrize(
+    "density",
+    [
+        "sqrt(x)/(exp((x - 5)/0.001) + 1)",
+        "1/cosh(x - 1000)",
+        "1/(2^(1000*x) + 3^(-700*x))",
+        "1/(1 + (1 + x)^999)",
+        "exp(-(((x + a)^8 + b)^8 + c)^8)",
+    ],
+)
+def test_a_density_of_high_degree_is_left_as_it_is(density):
+    assert isinstance(derive(f"x ~ Density({density}, 0, oo)").distribution, bk.LogDensity)
+
+
+def test_a_logistic_density_far_from_zero_is_recognised():
+    assert derive("x ~ Density(1/cosh(x - 1000)^2)").distribution == bk.Logistic(
+        1000, parse_expression("1/2")
+    )
