@@ -42,6 +42,8 @@ AWKWARD = [
         ((N - 1) / 2, r"\frac{N - 1}{2}", "(N - 1)/2"),
         (((a + b) / 2) ** N, r"\left(\frac{a + b}{2}\right)^N", "((a + b)/2)ᴺ"),
         (sympy.Mul(t, (a - b) / 2), r"t \frac{a - b}{2}", "t ((a - b)/2)"),
+        (sympy.Eq(a, sympy.floor(a)), r"a \in \mathbb{Z}", "a ∈ ℤ"),
+        (steps.law("Jeffreys"), r"\mathrm{Jeffreys}", "Jeffreys"),
         (sqrt(a) / sqrt(b), r"\sqrt{\frac{a}{b}}", "√(a/b)"),
         ((a**b) ** t, "(a^b)^t", "(a^b)^t"),
         ((-2) ** N, "(-2)^N", "(-2)ᴺ"),

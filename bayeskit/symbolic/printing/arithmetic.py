@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 import mpmath
-from sympy import Add, Basic, Expr, Float, Indexed, Integer, Mul, Pow, Rational, S, binomial, exp
+from sympy import Add, Basic, Expr, Float, Indexed, Integer, Mul, Piecewise, Pow, Rational, S, binomial, exp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.printing.printer import Printer
 
@@ -84,7 +84,7 @@ class Arithmetic(Printer):
         return joined(Glyph("", "", 0.0, "comma"), (Glyph(g, g, 0.5 * len(g)) for g in groups))
 
     def _print_Add(self, expr: Add) -> Box:
-        if (shared := _shared_denominator(expr)) > 1:
+        if (shared := _shared_denominator(expr)) > 1 and not all(map(is_subtracted, expr.args)):
             return self.fraction(self._print(shared * expr), self._print(shared))
         terms = sorted(expr.args, key=self._term_order)
         if len(terms) == 2 and terms[1] is S.One and not terms[0].is_Symbol:
@@ -225,7 +225,7 @@ def _shared_denominator(total: Add) -> Integer:
     below = [_split(Mul.make_args(term))[1] for term in total.args]
     shared = all(each == below[0] for each in below) and len(below[0]) == 1 and below[0][0].is_Integer
     plain = total.is_commutative and not total.is_Matrix and not total.is_number
-    return below[0][0] if shared and plain and not total.has(Form) else S.One
+    return below[0][0] if shared and plain and not total.has(Form, Piecewise) else S.One
 
 
 def _between(left: Box, right: Box) -> Glyph:

@@ -218,8 +218,9 @@ class Expressions(Arithmetic):
         )
 
     def _print_Relational(self, expr: Relational) -> Box:
-        if expr.rel_op == "==" and expr.lhs in (sympy.floor(expr.rhs), sympy.ceiling(expr.rhs)):
-            return Row(self._print(expr.rhs), relation("in"), self._print(S.Integers))
+        for rounded, value in (expr.args, expr.args[::-1]) if expr.rel_op == "==" else ():
+            if isinstance(rounded, sympy.floor | sympy.ceiling) and rounded.args[0] == value:
+                return Row(self._print(value), relation("in"), self._print(S.Integers))
         expr = expr.reversed if expr.lhs.is_number and not expr.rhs.is_number else expr
         return Row(self._print(expr.lhs), relation(expr.rel_op), self._print(expr.rhs))
 

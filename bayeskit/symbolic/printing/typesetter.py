@@ -100,6 +100,8 @@ class Typesetter(Expressions):
             head = self.notation.spelt(name, Glyph(r"\mathcal{N}", name, 1.0))
             return self.call(head, _value(mean), _variance(spread) if name == "Normal" else _value(spread))
         head = self.notation.spelt(name, words(name, "mathrm"))
+        if not arguments:
+            return head
         arguments = [sympy.Tuple(*each) if _is_column(each) else each for each in arguments]
         return self.applied(head, joined(boxes.COMMA, map(self._argument, arguments)))
 
