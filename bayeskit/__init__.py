@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bayeskit import families, losses
 from bayeskit.errors import (
     BayeskitError,
     ConvergenceError,
@@ -12,52 +11,45 @@ from bayeskit.errors import (
     ModelError,
     UndefinedError,
 )
-from bayeskit.families import *  # noqa: F403
-from bayeskit.losses import *  # noqa: F403
-from bayeskit.model import Model
 from bayeskit.options import options
 
 if TYPE_CHECKING:
     from bayeskit.decide import BayesClassifier, Costs, LikelihoodRatioTest
     from bayeskit.evaluate.posterior import Posterior
+    from bayeskit.families import *  # noqa: F403
     from bayeskit.formula import Formula
+    from bayeskit.losses import *  # noqa: F403
+    from bayeskit.model import Model
     from bayeskit.verify.verdict import Verdict
 
-# These bring in NumPy, SciPy or the kernels, so they load when first used.
-_LAZY = {
+# Whatever brings in SymPy, NumPy, SciPy or the kernels loads when it is first used.
+_CATALOGUES = ("families", "losses")
+_HOMES = {
     "BayesClassifier": "decide",
     "Costs": "decide",
     "LikelihoodRatioTest": "decide",
     "Formula": "formula",
+    "Model": "model",
     "Posterior": "evaluate.posterior",
     "Verdict": "verify.verdict",
 }
 
-__all__ = [
-    "BayesClassifier",
-    "BayeskitError",
-    "ConvergenceError",
-    "Costs",
-    "DataError",
-    "Formula",
-    "ImproperPosteriorError",
-    "LikelihoodRatioTest",
-    "Model",
-    "ModelError",
-    "Posterior",
-    "UndefinedError",
-    "Verdict",
-    "options",
-]
-__all__ += families.__all__
-__all__ += losses.__all__
+
+def _homes() -> dict[str, str]:
+    """The module of each public name that loads on first use."""
+    return _HOMES | {name: home for home in _CATALOGUES for name in import_module(f"bayeskit.{home}").__all__}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name == "__all__":
+        return sorted({*_homes(), "options", *(each for each in globals() if each.endswith("Error"))})
+    if name in _CATALOGUES:
+        return import_module(f"bayeskit.{name}")
+    if not name[:1].isupper() or name not in _homes():
         raise AttributeError(f"module 'bayeskit' has no attribute {name!r}")
-    return getattr(import_module(f"bayeskit.{_LAZY[name]}"), name)
+    globals()[name] = found = getattr(import_module(f"bayeskit.{_homes()[name]}"), name)
+    return found
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return __getattr__("__all__")

@@ -28,7 +28,7 @@ from bayeskit.symbolic import printing
 from bayeskit.symbolic.inverses import from_the_nearer_tail
 from bayeskit.symbolic.parse import is_scalar, parse_expression
 from bayeskit.symbolic.steps import Form, Step, chain, step
-from bayeskit.symbolic.worker import attempt
+from bayeskit.symbolic.worker import attempt, prepare
 from bayeskit.verify import proofs
 from bayeskit.verify.numeric import Reference, agreement, shown
 from bayeskit.verify.points import draw_points
@@ -252,6 +252,8 @@ class Formula(Worked):
     def _verdict(self) -> Verdict:
         verdict = Verdict("undecided", "there is no second route to this result")
         with options(**vars(self.settings) | {"on_error": "raise", "rtol": Options.rtol}):
+            if self.proof:
+                prepare()
             if self.reference or self.numeric:
                 wanted = _POINTS["integral" if self.costly else self.kind]
                 routes = "a numeric route gives the same"

@@ -30,7 +30,7 @@ class _Commands(click.Group):
             raise
         except KeyboardInterrupt:
             message, status = "interrupted.", 130
-        except BayeskitError as error:
+        except (BayeskitError, ImportError) as error:
             message, status = str(error), BAD_INPUT
         except OSError as error:
             message, status = f"{error.filename or 'a file'}: {error.strerror}.", BAD_INPUT

@@ -1,6 +1,8 @@
 """The Bayes classifier of declared classes."""
 
-from collections.abc import Callable, Hashable, Mapping
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,8 @@ from bayeskit.symbolic.steps import Step
 
 if TYPE_CHECKING:
     from bayeskit.decide.derived_classifier import DerivedClassifier
+
+_CHUNK = 1 << 15
 
 
 class Simulated(NamedTuple):
@@ -120,7 +124,8 @@ class BayesClassifier(Worked):
     @keeps_containers
     def probabilities(self, /, **values: Any) -> Array:
         """P(class | data)."""
-        return np.exp(self.log_probabilities(**values))
+        logs = self.log_probabilities(**values)
+        return np.exp(logs, out=logs)
 
     @keeps_containers
     def log_odds(self, label: Hashable, /, **values: Any) -> Any:
@@ -298,10 +303,10 @@ class BayesClassifier(Worked):
     ) -> Any:
         with options(**vars(self._settings)):
             values = self._scoring.bind(keywords)
-            result = compute(values)
-            return self._scoring.alternatives.finished(
-                np.moveaxis(result, 0, -1) if by_class else result, values
-            )
+            result = np.empty(values.shape + (len(self.classes),) * by_class)
+            for rows, part in _in_parts(values):
+                result[rows] = np.moveaxis(compute(part), 0, -1) if by_class else compute(part)
+            return self._scoring.alternatives.finished(result, values)
 
     def _design_values(self, keywords: dict[str, Any]) -> Values:
         alternatives, stakes = self._scoring.alternatives, self._scoring.stakes
@@ -327,3 +332,22 @@ class BayesClassifier(Worked):
                 "Use derive().boundary(), or decide on a grid."
             )
         return line
+
+
+def _in_parts(values: Values) -> Iterator[tuple[Any, Values]]:
+    """A batch cut along its first axis, so that the work on each class does not take memory for all of it."""
+    if math.prod(values.shape) <= _CHUNK:
+        yield ..., values
+        return
+    length, *rest = values.shape
+    step = max(1, _CHUNK // math.prod(rest))
+    by_row = {
+        name: value
+        for name, value in values.known.items()
+        if np.ndim(value) == len(values.shape) + len(values.axes.get(name, ())) and len(value) == length
+    }
+    for start in range(0, length, step):
+        rows = slice(start, min(start + step, length))
+        known = values.known | {name: value[rows] for name, value in by_row.items()}
+        bad = None if values.bad is None else values.bad[rows]
+        yield rows, replace(values, known=known, shape=(rows.stop - start, *rest), bad=bad)

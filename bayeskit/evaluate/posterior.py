@@ -106,7 +106,7 @@ class Posterior:
 
     def std(self) -> Any:
         """The standard deviation."""
-        return self.var() ** 0.5
+        return _overwritten(np.sqrt, self.var())
 
     def median(self) -> Any:
         """The median: the estimate under absolute loss."""
@@ -129,7 +129,7 @@ class Posterior:
     @keeps_containers
     def interval(self, mass: Any = 0.95, /) -> tuple[Any, Any]:
         """The ends of the central interval that holds this mass."""
-        tail = (1 - _levels("the interval's mass", mass)) / 2
+        tail = (1 - _levels("the interval's mass", mass).astype(float)) / 2
         return self.quantile(tail), self.upper_quantile(tail)
 
     def hdi(self, mass: float = 0.95, /) -> Any:
@@ -158,8 +158,7 @@ class Posterior:
     @keeps_containers
     def pdf(self, x: Any, /) -> Any:
         """The density; for a discrete unknown, or at a point mass, the probability."""
-        density = np.exp(self.log_pdf(x))
-        return density if density.ndim else float(density)
+        return _overwritten(np.exp, self.log_pdf(x))
 
     @keeps_containers
     def cdf(self, x: Any, /) -> Any:
@@ -179,8 +178,8 @@ class Posterior:
             raise ModelError(
                 f"{event} is not an event. Write a comparison, such as {self.measure.variable} > 0."
             )
-        chance = np.minimum(self._expect(Piecewise((1, event), (0, True)), values, "the probability"), 1.0)
-        return chance if chance.ndim else float(chance)
+        chance = self._expect(Piecewise((1, event), (0, True)), values, "the probability")
+        return _overwritten(np.minimum, chance, 1.0)
 
     @keeps_containers
     def expect(self, function: Any, /, **values: Any) -> Any:
@@ -235,11 +234,11 @@ class Posterior:
 
     def log_normalizer(self) -> Any:
         """The log of the integral of prior times likelihood, exactly as they were typed."""
-        return self._log_normalizer().value
+        return self._log_normalizer(errors=False).value
 
     def log_evidence(self) -> Any:
         """The log of the data's marginal density. It needs a proper prior, which is normalised if need be."""
-        return self._log_evidence().value
+        return self._log_evidence(errors=False).value
 
     def summary(self) -> Summary:
         """The usual values, each with a bound on its error and the route that gave it."""
@@ -262,23 +261,23 @@ class Posterior:
     def _layout(self) -> Layout:
         return Layout({0: (), 1: ()}, self.shape)
 
-    def _log_normalizer(self) -> Entry:
+    def _log_normalizer(self, errors: bool = True) -> Entry:
         return self._ask(
-            "the evidence", lambda rows: self._route.log_total(rows, self._log_constant), errors=True
+            "the evidence", lambda rows: self._route.log_total(rows, self._log_constant), errors=errors
         )
 
-    def _log_evidence(self) -> Entry:
-        value, error, route = self._log_normalizer()
+    def _log_evidence(self, errors: bool = True) -> Entry:
+        value, error, route = self._log_normalizer(errors)
         for prior in self._priors:
             try:
                 with options(**vars(self.options) | {"on_error": "raise"}):
-                    total = Posterior(prior, self.values)._log_normalizer()
+                    total = Posterior(prior, self.values)._log_normalizer(errors)
             except ImproperPosteriorError:
                 raise ImproperPosteriorError(
                     f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a "
                     "proper prior, or use log_normalizer(), which integrates the densities as typed."
                 ) from None
-            value, error = value - total.value, error + total.error
+            value, error = value - total.value, error + total.error if errors else None
         return Entry(value, error, route)
 
     def _draws(self, rows: Rows, levels: Floats) -> Answer:
@@ -343,8 +342,9 @@ class Posterior:
         table, restored = _by_row(asked, self.shape)
 
         def answer_for(rows: Rows) -> Answer:
+            given = () if asked is None else (table[rows].astype(float, copy=False), *arguments)
             with np.errstate(all="ignore"):
-                answer = question(rows) if asked is None else question(rows, table[rows], *arguments)
+                answer = question(rows, *given)
             return answer if answer.status is None else self._settled(answer, rows, what, excused)
 
         if len(table) == 1 and table.size and self.values.bad is None:
@@ -362,7 +362,8 @@ class Posterior:
         if self.values.bad is None or not self.values.bad.all():
             size = min(_CHUNK // max(1, table.shape[1]), max(256, len(table) // 4))
             in_chunks(work, slice(0, len(table) if table.size else 0), size, self.options.threads)
-        return Entry(self.values.mask(restored(value)), restored(error) if errors else None, joined(*routes))
+        mask = self.values.mask
+        return Entry(mask(restored(value)), mask(restored(error)) if errors else None, joined(*routes))
 
     def _settled(self, answer: Answer, rows: Rows, what: str, excused: int) -> Answer:
         """The answer with NaN in the rows that failed, if the options do not make that an error."""
@@ -371,7 +372,14 @@ class Posterior:
         if refused.size and self.options.on_error == "raise":
             k, unknown = refused[0], self.measure.variable.name
             raise refusal(answer.status[k], answer.place[k], what, unknown, self._place(indices(rows)[k]))
-        return replace(answer, value=np.where(answer.status[:, None] == Status.DONE, answer.value, np.nan))
+        is_done = answer.status[:, None] == Status.DONE
+        value, error = (np.where(is_done, each, np.nan) for each in (answer.value, answer.error))
+        return replace(answer, value=value, error=error)
+
+
+def _overwritten(function: np.ufunc, values: Any, *more: float) -> Any:
+    """A function of some fresh results, written over them to save their memory."""
+    return function(values, *more, out=values) if np.ndim(values) else float(function(values, *more))
 
 
 def _by_row(asked: Any, shape: tuple[int, ...]) -> tuple[Floats, Callable[[Floats], Any]]:
@@ -401,14 +409,14 @@ def _plain_values(measure: Measure, values: Mapping[str, Any]) -> Values:
 
 
 def _points(x: Any) -> Any:
-    points = np.asarray(as_numbers("the point", x), float)
+    points = np.asarray(as_numbers("the point", x))
     if np.isnan(points).any() and current().on_error == "raise":
         raise DataError("the point is NaN.")
     return points
 
 
 def _levels(what: str, level: Any) -> Any:
-    levels = np.asarray(as_numbers(what, level), float)
+    levels = np.asarray(as_numbers(what, level))
     if (wrong := levels[~((levels >= 0) & (levels <= 1))]).size:
         raise DataError(f"{what} is {wrong[0]:g}, but it must lie from 0 to 1.")
     return levels

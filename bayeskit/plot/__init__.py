@@ -6,7 +6,7 @@ Every other keyword is one of the model's own symbols.
 from importlib.util import find_spec
 
 if find_spec("matplotlib") is None:
-    raise ImportError('figures need Matplotlib. Install it with: pip install "bayeskit[plot]"')
+    raise ImportError('figures need Matplotlib. In your clone of bayeskit, run: pip install ".[plot]"')
 
 from bayeskit.plot.classification import class_probabilities, classes, evidence, regions, roc
 from bayeskit.plot.estimation import contours, densities, posterior, running, sharpening

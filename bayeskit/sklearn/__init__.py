@@ -3,7 +3,9 @@
 try:
     import sklearn  # noqa: F401
 except ImportError as error:
-    raise ImportError("bayeskit.sklearn needs scikit-learn: pip install 'bayeskit[sklearn]'") from error
+    raise ImportError(
+        'this needs scikit-learn. In your clone of bayeskit, run: pip install ".[sklearn]"'
+    ) from error
 
 from bayeskit.sklearn.affine import AffineClassifier
 from bayeskit.sklearn.gaussian import GaussianBayes

@@ -22,6 +22,8 @@ from bayeskit.options import current
 Result = TypeVar("Result")
 
 _LONGEST = 86_400.0  # seconds: the watchdog cannot count to infinity
+# The imports come first, so that they do not count against a call's time.
+_SCRIPT = f"import bayeskit.families, bayeskit.derive.joint; from {__name__} import serve; serve()"
 _idle: list["_Worker"] = []
 
 
@@ -59,12 +61,18 @@ def attempt(function: Callable[..., Result], /, *args: Any, seconds: float | Non
     return pickle.loads(reply)
 
 
+def prepare() -> None:
+    """Let a process start while other work goes on, if none is waiting and calls are allowed."""
+    if not _idle and current().time_limit > 0:
+        _idle.append(_Worker())
+
+
 class _Worker:
     """One process, used by one thread at a time."""
 
     def __init__(self) -> None:
         self.process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", _SCRIPT],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
