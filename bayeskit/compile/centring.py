@@ -27,7 +27,7 @@ def change_from(root: Node, reference: Mapping[Node, Node]) -> Node:
         if names.isdisjoint(node.inputs):
             change[node] = ZERO
         elif node in reference:
-            change[node] = plain
+            change[node] = apply("placed", plain)
         else:
             change[node] = _change(
                 node, plain, [before[x] for x in node.args], [change[x] for x in node.args]

@@ -61,7 +61,7 @@ def _hull(*nodes: Node) -> Interval:
 def _bounds(node: Node, operands: list[Interval]) -> Interval:
     op, a, b = node.op, operands[0], operands[-1]
     match op:
-        case "add" | "min" | "max" | "logaddexp" | "floor":
+        case "add" | "placed" | "min" | "max" | "logaddexp" | "floor":
             return Interval(apply(op, *(x.low for x in operands)), apply(op, *(x.high for x in operands)))
         case "nonnegative":
             return Interval(_max(a.low, ZERO), _max(a.high, ZERO))

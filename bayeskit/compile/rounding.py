@@ -103,7 +103,7 @@ def _propagated(node: Node, errors: list[Error]) -> Error:
         case "neg" | "abs" | "nonnegative":
             return ea
         case "placed":
-            # Rounding a root of the integrand moves the posterior by an ulp, which its tolerance allows.
+            # Rounding a root or a reference point moves the posterior by an ulp, which its tolerance allows.
             return Error(
                 0.0, apply("max", ea.absolute - 8 * UNIT * abs(a), 0) if ea.absolute is not ZERO else ZERO
             )

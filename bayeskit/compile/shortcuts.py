@@ -4,7 +4,7 @@ from bayeskit.compile.graph import Node, apply, rewritten
 
 
 def with_shared_exponentials(root: Node) -> Node:
-    """Each sum of log(1 + exp(a + x)) in terms of exp(a)*exp(x), so that sums which differ in a share an exp."""
+    """Each sum of log(1 + exp(a + x)) in terms of exp(a)*exp(x), which sums that differ in a can share."""
 
     def rule(node: Node, args: list[Node]) -> Node | None:
         if node.op != "loose_total" or args[0].op != "softplus":

@@ -55,7 +55,7 @@ cdef Estimate bulk(Boxes boxes) noexcept nogil:
         if STUCK < box.state < CAP and box.log_mass > heaviest:
             heaviest, place = box.log_mass, distance(box, 0)
             if box.state == POINTS:
-                place = box.anchor + box.a + <int> box.shift + 0.5
+                place = box.anchor + box.origin
     for i in range(boxes.count):
         box = &boxes.at[i]
         if STUCK < box.state < CAP and box.log_mass > heaviest - 3:

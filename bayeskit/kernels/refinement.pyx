@@ -172,19 +172,21 @@ cdef void summarise(Boxes boxes, Box* box, const double* log_density, const doub
     cdef double[ORDER] scaled
     cdef double width = box.b - box.a, peak = -INFINITY, total = 0, first = 0, second = 0, rounding = 0
     cdef double share, at, coefficient, correction = 1 / (24 * width * width) if boxes.lattice else 0
-    cdef int j, k, count = <int> width if box.state == POINTS else ORDER
+    cdef int j, k, highest = 0, count = <int> width if box.state == POINTS else ORDER
     for j in range(count):
         if not log_density[j] < INFINITY:
             boxes.fail(NOT_REAL, box.anchor + box.a + (j + 0.5 if box.state == POINTS else width * NODES[j]))
-        peak = larger(log_density[j], peak)
+        if log_density[j] > peak:
+            peak, highest = log_density[j], j
     for j in range(ORDER):
         scaled[j] = log_density[j] - peak if j < count and peak > -INFINITY else -INFINITY
     apply(EXP, ORDER, box.values, scaled, scaled, scaled)
+    # Moments about the highest node do not cancel, even if it holds nearly all the mass.
     for j in range(count):
         if box.state == POINTS:
-            share, at = box.values[j] / width, (j + 0.5) / width - 0.5
+            share, at = box.values[j] / width, (j - highest) / width
         else:
-            share, at = box.values[j] * (WEIGHTS[j] - correction * SLOPE_CHANGE[j]), NODES[j] - 0.5
+            share, at = box.values[j] * (WEIGHTS[j] - correction * SLOPE_CHANGE[j]), NODES[j] - NODES[highest]
         total, first, second = total + share, first + share * at, second + share * at * at
         rounding += share * noise[j] if share else 0
     box.log_mass, box.origin, box.weight = peak + log(total * width), box.a, INFINITY
@@ -192,7 +194,11 @@ cdef void summarise(Boxes boxes, Box* box, const double* log_density, const doub
     if not total > 0:
         return
     first /= total
-    box.shift, box.spread = width * (0.5 + first), width * sqrt(larger(0, second / total - first * first))
+    box.shift, box.spread = width * first, width * sqrt(larger(0, second / total - first * first))
+    if box.state == POINTS:
+        box.origin += highest + 0.5
+    else:
+        box.shift += width * NODES[highest]
     # The bound is for the worst case of every operation at once. Its mean error is several times smaller.
     box.noise = rounding / total / 6 + DBL_EPSILON * (4 + fabs(box.log_mass) / 2)
     for j in range(ORDER):

@@ -99,10 +99,19 @@ cdef double median_factor(double inverse_a, double inverse_b) noexcept nogil:
     return exp(series * d)
 
 
+cdef inline bint is_unfinished(double a, double x) noexcept nogil:
+    """Where SciPy cuts the incomplete gamma function's series short, and can be wrong in the third digit."""
+    return a > 4e4 and 0.97 * a < x < a - 4.4 * sqrt(a)
+
+
+cdef inline double if_finished(double a, double x) noexcept nogil:
+    return NAN if is_unfinished(a, x) else x
+
+
 cdef double gamma_quantile(double a, double level) noexcept nogil:
     if level == 0.5 and 0 < 1 / a <= MEDIAN_REACH:
         return a * median_factor(1 / a, 0)
-    return sc.gammaincinv(a, level)
+    return if_finished(a, sc.gammaincinv(a, level))
 
 
 cdef double beta_quantile(double a, double b, double level) noexcept nogil:
@@ -137,13 +146,13 @@ cdef double special(int function, double a, double b, double c) noexcept nogil:
     elif function == IV_RATIO:
         return iv_ratio(a, b)
     elif function == GAMMA_P:
-        return sc.gammainc(a, b)
+        return sc.gammainc(a, if_finished(a, b))
     elif function == GAMMA_Q:
-        return sc.gammaincc(a, b)
+        return 1 if 0 <= b < a - 10 * sqrt(a) else sc.gammaincc(a, if_finished(a, b))
     elif function == GAMMA_P_INV:
         return gamma_quantile(a, b)
     elif function == GAMMA_Q_INV:
-        return sc.gammainccinv(a, b)
+        return if_finished(a, sc.gammainccinv(a, b))
     elif function == BETA_I:
         return sc.betainc(a, b, c)
     elif function == BETA_IC:

@@ -26,6 +26,15 @@ from bayeskit.symbolic.parse import parse_expression
         ("log(besseli(0, x))", 5000, lambda x: mp.log(mp.besseli(0, x))),
         ("polygamma(1, x) + zeta(3, x)", 2.5, lambda x: mp.psi(1, x) + mp.zeta(3, x)),
         ("sqrt(x + 1) - sqrt(x)", 1e18, lambda x: mp.sqrt(x + 1) - mp.sqrt(x)),
+        (
+            "gamma_p(3977900, x)",
+            3966336.5,
+            lambda x: (
+                mp.exp(3977900 * mp.log(x) - x - mp.loggamma(3977901))
+                * mp.hyp1f1(1, 3977901, x, maxterms=10**6)
+            ),
+        ),
+        ("exp(700)*gamma_q(5, x)", 800, lambda x: mp.exp(700) * mp.gammainc(5, x, regularized=True)),
         ("LambertW(x)", 1, mp.lambertw),
         ("x*log(x)", 0, lambda x: 0),
     ],

@@ -162,6 +162,15 @@ def test_the_scale_of_a_truncated_normal():
     assert (post.mean(), post.var()) == approx(expected[1:], rel=1e-9)
 
 
+def test_a_count_that_is_nearly_always_zero():
+    post = numeric("k ~ Binomial(39, 1e-15)")
+    assert (post.mean(), post.var()) == approx((39e-15, 39e-15), rel=1e-10, abs=0)
+
+
+def test_the_mode_of_a_large_count_is_exact():
+    assert numeric("k ~ Poisson(96421448.3)").mode() == 96421448
+
+
 def test_an_unbounded_integer_with_a_heavy_tail():
     post = numeric("m ~ Mass(m^(-3), 90, oo)")
     assert post.mean() == approx(special.zeta(2, 90) / special.zeta(3, 90), rel=1e-11)
