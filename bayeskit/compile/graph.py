@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from threading import RLock
 from weakref import WeakValueDictionary
 
 Label = float | str | None
@@ -131,16 +130,12 @@ class Node:
 Operand = Node | float
 
 _nodes: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
-_lock = RLock()
 
 
 def _node(op: str, args: tuple[Node, ...], label: Label, nonnegative: bool) -> Node:
     key = (op, args, repr(label), nonnegative)
-    with _lock:
-        node = _nodes.get(key)
-        if node is None:
-            node = _nodes[key] = Node(op, args, label, nonnegative)
-    return node
+    # Two threads may each make the same node. That only loses some sharing.
+    return _nodes.get(key) or _nodes.setdefault(key, Node(op, args, label, nonnegative))
 
 
 def constant(value: Operand) -> Node:

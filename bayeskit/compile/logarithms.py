@@ -182,6 +182,10 @@ def log_of(expr: Expr) -> Expr:
         return S.NegativeInfinity
     if name(expr) in _LOGS:
         return _LOGS[name(expr)](*expr.args)
+    if name(expr) == "sinh":
+        return expr.args[0] - log(2) + log1mexp(2 * expr.args[0])
+    if name(expr) == "Abs" and name(expr.args[0]) == "sinh":
+        return log_of(expr.args[0].func(Abs(expr.args[0].args[0])))
     if name(expr) == "Piecewise":
         return Piecewise(*((log_of(value), condition) for value, condition in expr.args), evaluate=False)
     if name(expr) == "Abs" and (expr.args[0].is_Mul or expr.args[0].is_Pow):

@@ -1,6 +1,7 @@
 """A formula's value in mpmath, with as many digits as its cancellations need."""
 
 import operator
+import os
 from collections.abc import Callable, Mapping
 from functools import reduce
 from threading import RLock
@@ -15,6 +16,10 @@ from bayeskit.errors import ConvergenceError
 
 #: mpmath keeps one precision for the whole process.
 _precision = RLock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
+    os.register_at_fork(
+        before=_precision.acquire, after_in_parent=_precision.release, after_in_child=_precision.release
+    )
 _BITS = (96, 192, 512, 2048, 8192)
 
 _RELATIONS = {

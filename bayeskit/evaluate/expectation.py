@@ -8,16 +8,32 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from sympy import Add, Expr, S
+from sympy import Abs, Add, Expr, Piecewise, S, exp, expand_mul, factorial, log
 
-from bayeskit.compile.logarithms import signed_logs
+from bayeskit.compile.logarithms import log1p, signed_logs
 from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
 from bayeskit.evaluate.launch import answer_from, doubt_of, panels_of
 from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
-_signed_logs = lru_cache(maxsize=256)(signed_logs)
+
+@lru_cache(maxsize=256)
+def _signed_logs(function: Expr) -> dict[int, Expr]:
+    """The logs of a function's two parts. A multiple of exp(z) - z - 1 takes its series near z = 0."""
+    for term in Add.make_args(function):
+        size, power = term.as_independent(exp, as_Add=False)
+        if isinstance(power, exp) and expand_mul(function - term + size * (1 + (z := power.args[0]))) == 0:
+            excess = Piecewise(
+                (
+                    2 * log(Abs(z)) + log(Add(*(z**k / factorial(k + 2) for k in range(12)))),
+                    Abs(z) < S.One / 4,
+                ),
+                (z + log1p(-(1 + z) * exp(-z)), z > 0),
+                (log(exp(z) - z - 1), True),
+            )
+            return {sign: part + excess for sign, part in signed_logs(size).items()}
+    return signed_logs(function)
 
 
 def expectation(measure: Measure, function: Expr, batch: Batch, rows: Rows, rtol: float) -> Answer:

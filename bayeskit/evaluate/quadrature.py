@@ -245,9 +245,9 @@ class Quadrature(Source):
             if panels is None or not left.size:
                 break
             reference = None if way == Way.PANELS else found.fields[Field.PLACE, left]
-            report = panels.run(
-                task, self._batch, among(rows, left), asked[left], upper, self.rtol, reference
-            )
+            # A quantile in a valley needs the mass on each side of it to the last digit.
+            rtol = self.rtol / 1e3 if task == Task.QUANTILES and reference is not None else self.rtol
+            report = panels.run(task, self._batch, among(rows, left), asked[left], upper, rtol, reference)
             # If centring breaks down, the first finding stands, and is refused as imprecise.
             kept = (report.fields[Field.STATUS] == Status.DONE) | (reference is None)
             Report(*found[:2]).put(left[kept], Report(report.fields[:, kept], report.answers[:, kept]))

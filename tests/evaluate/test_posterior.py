@@ -211,6 +211,20 @@ def test_a_quantile_in_an_empty_gap_is_its_left_end():
     assert numeric("x ~ Mixture([1, 1], [Uniform(0, 1), Uniform(2, 3)])").median() == approx(1)
 
 
+def test_a_median_in_a_deep_valley():
+    assert numeric("x ~ Mixture([1, 1], [Normal(-4, 1), Normal(6, 1)])").median() == approx(1, abs=2e-9)
+
+
+def test_a_hyperbolic_sine_does_not_overflow():
+    assert numeric("x ~ Density(x^2/sinh(x)^2, 0, oo)").log_normalizer() == approx(math.log(math.pi**2 / 6))
+
+
+@pytest.mark.parametrize("sd", [1e-3, 1e-7])
+def test_a_tiny_linex_loss_keeps_its_digits(sd):
+    loss = numeric("x ~ Normal(1, sd=s)", s=sd).expected_loss(bk.Linex(0.5), 1)
+    assert loss == approx(math.expm1(sd**2 / 8), rel=1e-8, abs=0)
+
+
 def test_a_median_between_far_modes_is_refused():
     with pytest.raises(bk.ConvergenceError, match="median"):
         numeric("x ~ Mixture([1, 1], [Normal(-10, 1), Normal(10, 1)])").median()
