@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sympy import Derivative, Eq, Expr, Piecewise, S, Symbol, log
+from sympy import Abs, Derivative, Eq, Expr, Function, Piecewise, Pow, S, Symbol, atan, log, sign, tanh
 
 from bayeskit.derive import estimators
 from bayeskit.derive.estimators import Questions
@@ -47,8 +47,8 @@ def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]
         inside = inside.given(*(each.args[0] > 0 for each in cost.atoms(log)))
         result, curvature = _answered(rule, questions, summaries), cost.diff(d, 2)
         convex = not summaries.measure.atoms and inside.positive(curvature)
-        if not convex and not curvature.has(d) and (mean := summaries.expect(curvature)).kind == "closed":
-            result, convex = _where_upward(result, mean, loss, summaries), True
+        if not convex and not curvature.has(d) and (bend := summaries.expect(curvature)).kind == "closed":
+            result, convex = _where_upward(result, bend, loss, summaries), True
         return Decision(result, _reasoning(loss, questions, d, rule), rule, convex)
     bowl = loss.convex or estimators.rises_away(cost, summaries.measure, d, facts)
     mean = summaries.known("median") if bowl else None
@@ -59,11 +59,19 @@ def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]
             else "The loss is even and grows with the error, and the posterior is symmetric with one peak"
         )
         reasoning = step("estimator", f"{sentence}, so the best decision is its centre.")
-        return Decision(mean, reasoning, certain=loss.convex)
+        return Decision(mean, reasoning, certain=loss.convex or _is_mild(loss, x, d))
     decision = stationary_decision(loss, summaries, given)
     if (root := estimators.only_root(decision.result.expr.lhs, d, facts)) is None:
         return decision
     return decision._replace(result=summaries.closed(root, decision.result.conditions), certain=False)
+
+
+def _is_mild(loss: BaseLoss, x: Symbol, d: Symbol) -> bool:
+    """Whether the loss has no pole and grows like a power, so that a log-concave law gives it a mean."""
+    slope = loss.slope(x, d)
+    slow = all(isinstance(each, Abs | sign | tanh | atan | log) for each in slope.atoms(Function))
+    powers = all(not each.exp.has(x) for each in slope.atoms(Pow))
+    return slow and powers and bool(loss.expr(x, x).is_finite)
 
 
 def _where_upward(vertex: Result, curvature: Result, loss: BaseLoss, summaries: Summaries) -> Result:

@@ -65,8 +65,9 @@ class Transformed(Scalar, abstract=True):
         return None if self._slope is None else self._carried(self.law.truncated_mean(*self._inner(lo, hi)))
 
     def truncated_var(self, lo: Expr, hi: Expr) -> Expr | None:
-        var = None if self._slope is None else self.law.truncated_var(*self._inner(lo, hi))
-        return None if var is None else self._slope**2 * var
+        if self._slope is None or (var := self.law.truncated_var(*self._inner(lo, hi))) is None:
+            return None
+        return self._slope**2 * var
 
     def _inner(self, lo: Expr, hi: Expr) -> list[Expr]:
         """The limits of ``U`` that match these."""

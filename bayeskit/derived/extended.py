@@ -40,7 +40,7 @@ class Extended(Formula):
 
     @cached_property
     def _strict(self) -> Formula:
-        return Formula(**_parts(self) | {"settings": replace(self.settings, on_error="raise")})
+        return replace(Formula(**_parts(self)), settings=replace(self.settings, on_error="raise"))
 
 
 def _parts(formula: Formula) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """How an estimator fares over the data: its law, bias and risk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -132,8 +133,16 @@ class Frequentist(DerivedLaw):
         if result.kind != "closed" or result.expr in (S.Infinity, S.NaN):
             return None
         finite = where_finite(result.expr)
-        result = Result(finite.expr, result.conditions + finite.conditions)
+        conditions = self._given_proper_prior(result.conditions + finite.conditions, self.joint)
+        result = Result(finite.expr, conditions)
         return None if data_in(self.joint, *result.conditions) else result
+
+    def _given_proper_prior(self, conditions: Sequence[Boolean], joint: Joint) -> tuple[Boolean, ...]:
+        """Trade conditions on the data, such as ``a + x_sum > 0``, for those of a typed prior itself."""
+        proper = match.conditions if joint.unnormalised and (match := self._prior.match) else ()
+        facts = joint.facts.given(*proper)
+        implied = [c for c in conditions if proper and data_in(joint, c) and facts.decide(c) is S.true]
+        return (*(c for c in conditions if c not in implied), *(proper if implied else ()))
 
     def _estimator_of(self, source: Any, may_be_open: bool = False) -> _Estimator:
         if not self.given:
@@ -152,6 +161,7 @@ class Frequentist(DerivedLaw):
             )
         further = [c for c in source.conditions if joint.facts.decide(by_name(c, joint.names)) is not S.true]
         further = [by_name(c, joint.names) for c in further if c not in joint.facts.conditions]
+        further = list(self._given_proper_prior(further, joint))
         on_data = [c for c in further if data_in(joint, c) and not _almost_surely(c, joint)]
         if source.kind == "closed" and not on_data:
             return _Estimator(source.expr, joint, tuple(c for c in further if not data_in(joint, c)), source)
@@ -210,7 +220,9 @@ def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries
     ways = []
     if least is not None:
         mean = over_both(least.expr, joint, prior.assuming(*least.conditions))
-        ways.append(mean._replace(conditions=least.conditions + mean.conditions))
+        # Where the data are impossible, a posterior expectation is 0/0.
+        if not mean.expr.has(S.NaN, S.ComplexInfinity):
+            ways.append(mean._replace(conditions=least.conditions + mean.conditions))
     return simplest([*ways, over_both(cost, joint, prior)])
 
 

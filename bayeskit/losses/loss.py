@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar, Protocol, Self
 
-from sympy import Abs, Basic, Expr, Heaviside, Piecewise, sign
+from sympy import Abs, Basic, Expr, Heaviside, Piecewise, cosh, count_ops, sign, sinh, tanh
 
 from bayeskit.errors import ModelError
 from bayeskit.symbolic.declaration import Declaration
@@ -49,7 +49,9 @@ class BaseLoss(Declaration):
             lambda part: isinstance(part, Abs) and not part.args[0].is_real,
             lambda part: Piecewise((part.args[0], part.args[0] >= 0), (-part.args[0], True)),
         )
-        return cost.rewrite(sign, Piecewise).diff(d).rewrite(Heaviside, Piecewise)
+        slope = cost.rewrite(sign, Piecewise).diff(d).rewrite(Heaviside, Piecewise)
+        # The slope of log(cosh(e)) is bounded, but as SymPy writes it both its parts overflow.
+        return min(slope, slope.replace(sinh, lambda u: tanh(u) * cosh(u)), key=count_ops)
 
     def minimiser(self, posterior: Summaries) -> Expr | None:
         """The Bayes estimate in terms of the posterior's summaries, or None if it must be searched for."""

@@ -53,6 +53,18 @@ CLOSED = {
         {"a": 3, "b": 2, "N": 3},
         4 / 7,
     ),
+    "risk under a prior typed without its conditions": (
+        "t ~ Density(t^(a - 1)*exp(-b*t), 0, oo); x[i] ~ Poisson(t)",
+        lambda d: d.risk(SQUARED),
+        {"a": 2, "b": 1, "N": 2},
+        2 / 3,
+    ),
+    "chance of mistaking a range": (
+        "t ~ Finite([1, 2], [1, 1]); x[i] ~ Uniform(0, t)",
+        lambda d: d.risk(bk.ZeroOne()),
+        {"N": 3},
+        1 / 16,
+    ),
     "randomised response": (
         "p ~ Uniform(0, 1); y ~ Binomial(n, 1/4 + p/2)",
         lambda d: d.mean(),
@@ -176,3 +188,7 @@ def test_a_logistic_density_far_from_zero_is_recognised():
     assert derive("x ~ Density(1/cosh(x - 1000)^2)").distribution == bk.Logistic(
         1000, parse_expression("1/2")
     )
+
+
+def test_the_log_cosh_loss_has_the_centre_of_a_symmetric_posterior():
+    assert derive(NOISY).estimator(bk.Loss("log(cosh(t - d))"))(y=3) == pytest.approx(1.5)
