@@ -124,4 +124,5 @@ def _with_data(joint: Joint, given: Mapping[str, Expr]) -> Joint:
         substituted(joint.conditions, scalars),
         tuple(replace(s, term=s.term.xreplace(values)) for s in joint.statistics if s.symbol not in values),
         tuple(scalars.items()),
+        substituted(joint.unproved, scalars),
     )

@@ -17,6 +17,7 @@ from bayeskit.derive.support import (
     reduced_limit,
     restricted,
     statistic_conditions,
+    vanishing_conditions,
 )
 from bayeskit.errors import ModelError
 from bayeskit.families.finite import Listed, indicator
@@ -51,6 +52,8 @@ class Joint:
         Each after those that its term holds.
     settled
         The names that :meth:`fixed` replaced, with their values.
+    unproved
+        Conditions on the unknowns that must hold wherever the priors have mass, and are left to a search.
     """
 
     declaration: Declaration
@@ -61,6 +64,7 @@ class Joint:
     conditions: tuple[Condition, ...]
     statistics: tuple[Statistic, ...]
     settled: tuple[tuple[str, Expr], ...] = ()
+    unproved: tuple[Condition, ...] = ()
 
     def __hash__(self) -> int:
         return self._hash
@@ -175,10 +179,14 @@ def joint_of(declaration: Declaration) -> Joint:
             ordered.append(plain(variable.law.lower) < plain(variable.law.upper))  # type: ignore[attr-defined]
         conditions += known
         terms.append(reducer.total(term, variable.range, invent=bool(unknowns)) if variable.range else term)
+        # The sum's conditions serve where statistics stand in for the data.
+        for each in dict.fromkeys((term, terms[-1])) if unknowns else ():
+            conditions += vanishing_conditions(variable, each, unknowns)
     constant, kernel = (
         Add(*terms).as_independent(*unknowns, as_Add=True) if unknowns else (Add(*terms), S.Zero)
     )
-    conditions += domain_conditions(declaration, priors, ordered) if priors else []
+    at_corners, unproved = domain_conditions(declaration, priors, ordered) if priors else ([], [])
+    conditions += at_corners
     conditions += [
         Condition(
             plain(s.symbol) > 0, f"{s.name} must be above 0, or the covariates cannot tell the unknowns apart"
@@ -187,9 +195,8 @@ def joint_of(declaration: Declaration) -> Joint:
     ]
     statistics = tuple(dict.fromkeys(declaration.statistics + reducer.statistics))
     conditions += statistic_conditions(conditions, statistics)
-    return _with_overlap(
-        Joint(declaration, priors, kernel, constant, tuple(support), tuple(conditions), statistics)
-    )
+    joint = Joint(declaration, priors, kernel, constant, tuple(support), tuple(conditions), statistics)
+    return _with_overlap(replace(joint, unproved=tuple(unproved)))
 
 
 def _log_density(variable: Variable) -> Expr:

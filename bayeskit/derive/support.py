@@ -1,6 +1,6 @@
 """Where the data and the unknowns may lie: supports, cut priors, and the conditions that follow."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -15,12 +15,16 @@ from sympy import (
     Max,
     Min,
     Mul,
+    Not,
     Piecewise,
     S,
     Symbol,
     ceiling,
+    factor_terms,
     floor,
+    log,
     oo,
+    sign,
 )
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
@@ -150,13 +154,15 @@ def restricted(measure: Measure, relations: Iterable[Boolean], facts: Facts) -> 
 
 def domain_conditions(
     declaration: Declaration, priors: Sequence[Measure], skip: Iterable[Boolean]
-) -> list[Condition]:
+) -> tuple[list[Condition], list[Condition]]:
     """What the values must satisfy for every law to be valid wherever the priors have mass.
 
-    A condition that cannot be proved is tried at the ends and the middle of the priors' supports.
+    A condition that cannot be proved is tried at the ends and the middle of the priors' supports. Those
+    that this does not settle, as they may fail elsewhere, are given second.
     """
     ends = [end for prior in priors for end in _ends(prior)]
     facts, found = Facts([*(each.relation for each in declaration.conditions), *ends]), []
+    unproved = []
     for condition in declaration.domain:
         relation = by_name(condition.relation, declaration.names)
         if (
@@ -170,18 +176,62 @@ def domain_conditions(
         for corner in _corners(holders, relation):
             there = _tried(relation, corner, holders)
             if there is S.false:
-                point = ", ".join(f"{x} = {value}" for x, value in corner.items())
-                raise ModelError(
-                    f"the prior of {names} reaches {point}, but {condition.reason}. Choose a prior with "
-                    f"the right support, or confine it with Truncated(law, lo, hi)."
-                )
+                raise ModelError(stray_message(corner, condition.reason))
             if there is not S.true and not there.has(*(prior.variable for prior in priors)):
                 found.append(
                     Condition(
                         _tidy(plain(there)), f"{condition.reason} for every {names} that the prior allows"
                     )
                 )
-    return found
+        if is_inequality(relation) and all(prior.has_density for prior in holders):
+            slopes = {prior.variable: (relation.gts - relation.lts).diff(prior.variable) for prior in holders}
+            is_smooth = not relation.has(Piecewise, floor, ceiling, sign)
+            if not is_smooth or any(
+                s.has(x) and not (s.is_nonnegative or s.is_nonpositive) for x, s in slopes.items()
+            ):
+                unproved.append(condition)
+    return found, unproved
+
+
+def stray_message(point: Mapping[Symbol, object], reason: str) -> str:
+    """The words for a prior that reaches a point at which a law makes no sense."""
+    place = ", ".join(f"{x} = {value}" for x, value in point.items())
+    return (
+        f"the prior of {' and '.join(map(str, point))} reaches {place}, but {reason}. Choose a prior with "
+        f"the right support, or confine it with Truncated(law, lo, hi)."
+    )
+
+
+def vanishing_conditions(
+    variable: Variable, log_density: Expr, unknowns: Sequence[Symbol]
+) -> list[Condition]:
+    """That no factor without an unknown is zero, as ``e^y`` can be in ``Poisson(e*r)``.
+
+    Such a factor cancels from the posterior, which would hide that the data are impossible.
+    """
+    # A density may be zero at a point by rounding, and the named families state their own supports.
+    is_typed_mass = variable.law.lattice and not variable.law.normalised  # type: ignore[attr-defined]
+    data = () if is_typed_mass or variable.symbol.is_Matrix else (variable.symbol,)
+
+    def zeros(part: Basic) -> Iterator[Boolean]:
+        if part is S.NegativeInfinity:
+            yield S.true
+        elif isinstance(part, log):
+            factor = factor_terms(part.args[0]).as_independent(*unknowns, as_Add=False)[0]
+            yield from [] if factor.is_nonzero or factor.has(*data) else [Eq(plain(factor), 0)]
+        elif isinstance(part, Add):
+            yield from (zero for term in part.args for zero in zeros(term))
+        elif isinstance(part, Mul):
+            power, rest = part.as_independent(log, S.NegativeInfinity, as_Add=False)
+            if not (isinstance(rest, Mul) or power.has(*unknowns) or power.is_nonpositive):
+                yield from (And(plain(power) > 0, zero) for zero in zeros(rest))
+        elif isinstance(part, Piecewise) and not any(case.has(*unknowns) for _, case in part.args):
+            for k, (piece, case) in enumerate(part.args):
+                reached = plain(And(case, *(Not(earlier) for _, earlier in part.args[:k])))
+                yield from (And(reached, zero) for zero in zeros(piece))
+
+    reason = "its likelihood is zero whatever the unknowns are"
+    return [Condition(Not(zero), reason, variable) for zero in zeros(log_density) if zero is not S.false]
 
 
 def _ends(prior: Measure) -> list[Boolean]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sympy import And, Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, S
@@ -22,6 +22,9 @@ from bayeskit.notation.declaration import Condition, Statistic, leaves, name_of
 from bayeskit.options import current
 from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
+
+if TYPE_CHECKING:
+    from bayeskit.evaluate.strays import Stray
 
 __all__ = ["Values", "bind"]
 
@@ -138,6 +141,10 @@ class _Plan:
         wanted |= set(map(name_of, leaves(*(each.relation for each in further))))
         stated = [each for joint in joints for each in joint.conditions] + further
         self._find_checks(stated, [s for s in statistics if not s.symbol.is_Matrix], wanted, available)
+        for joint in (joint for joint in joints if joint.unproved):
+            from bayeskit.evaluate.strays import strays_of
+
+            self.checks += [each for each in strays_of(joint) if each.names and set(each.names) <= available]
 
     def _find_recipes(self, statistics: Sequence[Statistic], settled: Mapping[str, Expr]) -> set[str]:
         """Settle how each name that was not passed follows from those that were, and give all the names."""
@@ -186,7 +193,7 @@ class _Plan:
             names = set(map(name_of, leaves(condition.relation)))
             if names and names <= available and not condition.relation.has(MatrixSymbol):
                 checks.setdefault(condition.relation, Check(condition))
-        self.checks = list(checks.values())
+        self.checks: list[Check | Stray] = list(checks.values())
 
     def _refuse_strangers(self, allowed: list[str], joints: Sequence[Joint]) -> None:
         for name in self.names:

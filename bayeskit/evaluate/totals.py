@@ -8,7 +8,7 @@ import numpy as np
 from sympy import Basic, Indexed, Symbol
 
 from bayeskit.derive.joint import Joint
-from bayeskit.errors import BayeskitError, ImproperPosteriorError
+from bayeskit.errors import BayeskitError, ImproperPosteriorError, ModelError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.families import Flat, Mixture, Truncated
 from bayeskit.families.law import Scalar
@@ -26,7 +26,14 @@ def check_totals(joint: Joint, values: Mapping[str, Any] | None = None) -> None:
 
     Without values it is tried at seeded ones, and refused if it fails at all of them. If it fails at
     only some, it may hold on a domain that was not declared, and it is tried again at each call.
+    Without values, a prior that strays from the likelihood's domain whatever they are is refused too.
     """
+    if values is None and joint.unproved:
+        from bayeskit.evaluate.strays import strays_of
+
+        for stray in strays_of(joint):
+            if not stray.names and (breach := stray.fault({})):
+                raise ModelError(breach.message)
     for variable, measure in _in_doubt(joint):
         for point in _given_points(joint, measure, values) if values is not None else ():
             if fault := _fault(variable, measure, joint, point):

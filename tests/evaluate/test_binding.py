@@ -114,3 +114,23 @@ def test_large_strided_input_is_not_copied(dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert values["y"] is y and peak < 2_000_000
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "values"),
+    [
+        ("y ~ Poisson(e*r)", {"e": 0, "y": 2}),
+        ("y[i] ~ Poisson(e*r)", {"e": 0, "y_sum": 2, "N": 3}),
+        ("y[i] ~ Bernoulli(e[i]*r)", {"e": [1, 0], "y": [0, 1]}),
+        ("y ~ Mass(y*r^(y - 1)*(1 - r)^2, 0, oo)", {"y": 0}),
+        ("y ~ Multinomial(3, [c*r, c*(1 - r), 1 - c])", {"c": 1, "y": [1, 1, 1]}),
+        ("y ~ Finite([0, 1, 2], [c*r, c*(1 - r), 1 - c])", {"c": 0, "y": 1}),
+    ],
+)
+def test_data_that_no_value_of_the_unknown_explains_are_refused(likelihood, values):
+    with pytest.raises(DataError, match="zero whatever"):
+        bound(f"r ~ Beta(1, 1); {likelihood}", **values)
+
+
+def test_no_count_from_no_exposure_leaves_the_prior():
+    assert Model("r ~ Gamma(3, rate=1); y ~ Poisson(e*r)").posterior(e=0, y=0).mean() == pytest.approx(3)

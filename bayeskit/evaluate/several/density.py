@@ -8,25 +8,27 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from sympy import Abs, Expr, Piecewise, Symbol
-from sympy.core.relational import Relational
+from sympy import Abs, Add, Expr, Piecewise, Symbol
 
 from bayeskit.derive.concavity import is_log_concave
 from bayeskit.derive.elimination import Integrand
-from bayeskit.derive.linear import is_linear
 from bayeskit.errors import ConvergenceError, ModelError, UndefinedError
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.listing import SAMPLERS
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.several import importance, quadrature
+from bayeskit.evaluate.several.corners import is_plain
 from bayeskit.evaluate.several.importance import Cloud, Estimate
 from bayeskit.evaluate.several.lattice import Moments, moments_about
+from bayeskit.evaluate.several.outskirts import Outskirts, infinite_signs_at
 from bayeskit.evaluate.several.peak import Peak, climb
 from bayeskit.evaluate.several.quadrature import Quadrature, Terrain
 from bayeskit.evaluate.values import Values
 from bayeskit.options import current, options
 
+_NO_MEAN = "the mean of this function does not exist."
 _STARTS = 8
+_PROBED = 16  # sampled points, along whose axes a mean is tried for divergence
 _MOST_SWEEPS = 200
 _LEAST_CHANCE = 1e-4  # A probability below this is found to a fraction of this.
 
@@ -49,6 +51,12 @@ def _deviations(symbols: tuple[Symbol, ...]) -> list[Expr]:
     """Each unknown less its centre, and then the products of those."""
     firsts = [x - Symbol(f"centre of {x}", real=True) for x in symbols]
     return firsts + [a * b for a, b in combinations_with_replacement(firsts, 2)]
+
+
+def _infinite(signs: set[int]) -> Estimate:
+    if len(signs) > 1:
+        raise UndefinedError(_NO_MEAN)
+    return Estimate(max(signs) * np.inf, 0.0)
 
 
 class Density(Terrain):
@@ -113,8 +121,14 @@ class Density(Terrain):
         floors, means, errors = np.r_[spreads, np.outer(spreads, spreads)[upper]], np.nan, np.nan
         # The squares may be beyond the quadrature where the unknowns themselves are not.
         with suppress(ConvergenceError):
-            found = Quadrature(self, None, _deviations(symbols), known).run(floors)
-            if np.isfinite([*found.means[0], *found.errors[0]]).all():
+            squares = Outskirts(
+                self, Add(*(x**2 for x in _deviations(symbols)[:size])), self.values.with_(known)
+            )
+            found = (
+                None if squares.divergent else Quadrature(self, None, _deviations(symbols), known).run(floors)
+            )
+            is_finite = found and np.isfinite([*found.means[0], *found.errors[0]]).all()
+            if found and is_finite and not squares.infinite(found.log_total[0] + np.log(spreads @ spreads)):
                 means, errors = found.means[0], found.errors[0, 1:]
         means, errors = means + 0 * floors, errors + 0 * floors
         products = np.empty((size, size))
@@ -135,31 +149,43 @@ class Density(Terrain):
         self, function: Expr, known: Mapping[str, float], floor: float = 0.0, outermost: Symbol | None = None
     ) -> Estimate:
         """The mean of a function. It is ``inf`` if that diverges, and an error if it has no value."""
-        if self.sampled:
-            names, values = [x.name for x in self.integrand.unknowns], self.values.with_(known)
-            compiled = evaluator(function, np.inf)
-            return self.cloud.average(
-                lambda points: compiled(values.with_(dict(zip(names, points.T, strict=True))))
-            )
         is_event = isinstance(function, Piecewise) and {piece.expr for piece in function.args} <= {0, 1}
+        if self.sampled:
+            return self._sampled_average(function, self.values.with_(known), is_event)
         # Conditional means of both signs can cancel where the mean does not exist.
         signed = not (function.is_nonnegative or is_event or outermost)
-        found = Quadrature(self, outermost, [function, *[Abs(function)] * signed], known).run(
-            _LEAST_CHANCE if is_event else floor, sized=signed
-        )
+        if not (outermost or is_plain(function, self.integrand.unknowns)):
+            # Given a whole number, the inner quadrature finds every part of an event.
+            outermost = next((space.variable for space in self.integrand.spaces if space.lattice), None)
+        rule = Quadrature(self, outermost, [function, *[Abs(function)] * signed], known)
+        is_probed = not (is_event or self.integrand.space(rule.order[0]).lattice)
+        outskirts = Outskirts(self, function, self.values.with_(known)) if is_probed else None
+        if outskirts and outskirts.divergent and outskirts.divergent == outskirts.signs:
+            self.log_total()  # An improper posterior has no mean at all.
+            return _infinite(outskirts.divergent)
+        found = rule.run(_LEAST_CHANCE if is_event else floor, sized=signed)
         value, error = found.means[0, 0], found.errors[0, 1]
-        if np.isnan(value) or (np.isfinite(value) and np.isinf(found.means[0, -1])):
-            raise UndefinedError(f"the mean of {function} does not exist.")
-        if np.isinf(error) or (is_event and value in (0, 1) and not self._has_no_islands(function)):
-            raise ConvergenceError(f"the mean of {function} could not be resolved by quadrature.")
+        if not is_event and (np.isnan(value) or (np.isfinite(value) and np.isinf(found.means[0, -1]))):
+            raise UndefinedError(_NO_MEAN)
+        if outskirts:
+            size = np.nan_to_num(abs(found.means[0, -1]), posinf=1) + floor
+            signs = outskirts.infinite(found.log_total[0] + np.log(size))
+            if signs := signs | ({int(np.sign(value))} if np.isinf(value) else set()):
+                return _infinite(signs)
+        if np.isinf(error) or np.isnan(value):
+            raise ConvergenceError(
+                f"this {'probability' if is_event else 'mean'} could not be resolved by quadrature."
+            )
         return Estimate(value, error)
 
-    def _has_no_islands(self, event: Expr) -> bool:
-        """Whether an event is too plain to have a small part that lies between the nodes."""
-        relations, unknowns = event.atoms(Relational), self.integrand.unknowns
-        tied = [r for r in relations if sum(r.has(x) for x in unknowns) > 1]
-        return all(is_linear(r.lhs - r.rhs, unknowns) for r in relations) and (
-            not tied or len(relations) == 1
+    def _sampled_average(self, function: Expr, values: Values, is_event: bool) -> Estimate:
+        unknowns, compiled = self.integrand.unknowns, evaluator(function, np.inf)
+        if not (is_event or function.is_polynomial(*unknowns)):
+            points = self.cloud.points[0][self.cloud.weights[0] > 0][:_PROBED]
+            if signs := infinite_signs_at(self.integrand, function, values, points):
+                return _infinite(signs)
+        return self.cloud.average(
+            lambda points: compiled(values.with_({x.name: points[:, k] for k, x in enumerate(unknowns)}))
         )
 
     @cached_property

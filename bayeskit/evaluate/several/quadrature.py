@@ -21,16 +21,19 @@ from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.several.axis import Axis
+from bayeskit.evaluate.several.corners import corners, is_plain
 from bayeskit.evaluate.several.line import Integrals, UnresolvedError, integrate
 from bayeskit.evaluate.several.peak import Peak, climb, never_falls
 from bayeskit.evaluate.several.surface import Surface
 from bayeskit.evaluate.several.survey import Survey, survey
+from bayeskit.kernels.report import Status
 from bayeskit.options import current, options
 from bayeskit.symbolic.measure import Measure
 
 MOST_UNKNOWNS = 3
 _MOST_POINTS = 5000  # of an outer unknown that is discrete
 _MOST_INNER = 3_000_000  # inner integrals
+_SLIVER = 1e-6  # the error of an inner probability, at the few nodes where a boundary is tangent
 _ABOUT_A_PEAK = np.array([-3.4, -2.2, -1.1, 0, 1.1, 2.2, 3.4])
 
 
@@ -104,6 +107,12 @@ class Terrain:
             scale=min(spread / np.exp(axis.log_slope(centre)), 2 if np.isfinite(axis[:2]).any() else np.inf),
         ), _ABOUT_A_PEAK
 
+    def region(self, unknown: Symbol) -> tuple[Axis, float, float]:
+        """The axis of an unknown, and a range of u beyond which there is next to no mass."""
+        axis, edges = self.placed(unknown)
+        start, end = np.clip(edges[[0, -1]] + [-1, 1], *axis.u_of_t(np.array(axis.reach)))
+        return axis, start, end
+
 
 @lru_cache(maxsize=256)
 def _order(integrand: Integrand, outermost: Symbol | None) -> tuple[tuple[Symbol, ...], Measure, Expr]:
@@ -140,7 +149,7 @@ class Quadrature:
         self._terrain, self._functions, self._values = terrain, tuple(functions), terrain.values.with_(known)  # type: ignore[attr-defined]
         self.order, self._measure, self._rest = _order(terrain.integrand, outermost)
         self._tolerance, self._spent = max(10 * current().rtol, 1e-10), 0
-        self._is_cut = False
+        self._is_cut, self._found_corners = False, dict[Symbol, list[float]]()
         self._doubtful = np.zeros(1 + len(functions), bool)
 
     def run(
@@ -194,7 +203,12 @@ class Quadrature:
             axis.t_of_x(np.array([elementwise(b)(self._values) for b in self._breaks(x)], float))
         )
         edges = np.union1d(
-            edges, [u for u in (*breaks, *(ends[0] + [0, 0.5]), *(ends[1] - [0, 0.5])) if np.isfinite(u)]
+            edges,
+            [
+                u
+                for u in (*breaks, *self._corners(x), *(ends[0] + [0, 0.5]), *(ends[1] - [0, 0.5]))
+                if np.isfinite(u)
+            ],
         )
         edges = edges[(edges >= ends[0]) & (edges <= ends[1])]
         try:
@@ -227,6 +241,16 @@ class Quadrature:
             if r.has(x) and not r.has(*set(self.order) - {x})
         }
         return [found[0] for r in relations if (found := limit_of(r, x)) and not found[0].has(Indexed)]
+
+    def _corners(self, x: Symbol) -> list[float]:
+        """Where a part of an event begins or ends along an outer unknown, in u."""
+        if x not in self._found_corners:
+            self._found_corners[x], integrand = [], self._terrain.integrand
+            support = tuple(relation for relation in integrand.support if not relation.has(Indexed))
+            for function in (f for f in self._functions if not is_plain(f, self.order)):
+                regions = {y: self._terrain.region(y) for y in self.order}
+                self._found_corners[x] += list(corners(function, support, regions, x, self._values))
+        return self._found_corners[x]
 
     def points(self) -> Any:
         """The values of an outermost unknown that is discrete."""
@@ -287,28 +311,46 @@ class Quadrature:
             evaluator(self._rest, 1.0)(values) + np.zeros(shape),
             np.zeros((*shape, len(self._functions))),
         )
-        room = elementwise(measure.upper)(values) - elementwise(measure.lower)(values)
-        alive = (logs > -np.inf) & (room >= 0 if measure.lattice or measure.atoms else room > 0)
-        for relation in (r for r in self._terrain.integrand.support if not r.has(x)):
-            alive &= elementwise(relation)(values)
+        alive = (logs > -np.inf) & is_alive(self._terrain.integrand, measure, values)
         logs = np.where(alive | np.isnan(logs), logs, -np.inf)
         if not alive.any():
             return logs, means
         living = {name: np.asarray(column)[alive] for name, column in outer.items()}
         values = replace(self._values.with_(living), shape=(int(alive.sum()),))
         with options(on_error=on_error, route="quadrature"):
-            inner = Posterior(measure, values)
+            inner = _Inner(measure, values)
             for k, function in enumerate(self._functions):
                 means[alive, k] = _mean(inner, function, x, values)
             logs[alive] += inner.log_normalizer()
         return logs, means
 
 
-def _mean(inner: Posterior, function: Expr, x: Symbol, values: Any) -> Any:
+def is_alive(integrand: Integrand, inner: Measure, values: Mapping[str, Any]) -> Any:
+    """Where the values of the other unknowns lie in the support, and leave room for the inner one."""
+    room = elementwise(inner.upper)(values) - elementwise(inner.lower)(values)
+    alive = room >= 0 if inner.lattice or inner.atoms else room > 0
+    for relation in (r for r in integrand.support if not r.has(inner.variable)):
+        alive = alive & elementwise(relation)(values)
+    return alive
+
+
+class _Inner(Posterior):
+    """The innermost unknown, given the others."""
+
+    def chance(self, indicator: Expr) -> Any:
+        """A probability. Where an event is just beginning it has few digits, and needs no more."""
+        answer = self._route.expect(slice(0, self.shape[0]), indicator)
+        status = Status.DONE if answer.status is None else answer.status
+        is_good = (status == Status.DONE) | ((status == Status.IMPRECISE) & (answer.error[:, 0] < _SLIVER))
+        return np.where(is_good, answer.value[:, 0], np.nan)
+
+
+def _mean(inner: _Inner, function: Expr, x: Symbol, values: Any) -> Any:
     if not function.has(x):
         return elementwise(function)(values)
     if isinstance(function, Piecewise) and function.args[0].expr == 1 and function.args[1:] == ((0, S.true),):
-        return inner.probability(function.args[0].cond)
+        found = inner.probability(function.args[0].cond)
+        return np.where(np.isnan(found), inner.chance(function), found) if np.isnan(found).any() else found
     if (quadratic := _as_quadratic(function, x)) is None:
         return inner.expect(function)
     at_mean = values.with_({x.name: inner.mean()})

@@ -110,15 +110,15 @@ class Solver:
         names: Mapping[str, Basic] = {},
     ) -> Marginal:
         """The posterior of one unknown."""
-        integrand, known = self.reduced(integrand, [x]), dict(names).copy
+        integrand = self.reduced(integrand, [x])
         with options(**vars(self._settings)):
             if len(integrand.spaces) == 1:
                 integrand, measure, _, match = _as_measure(integrand, self._exactly)
-                return Marginal(measure, self._proper(integrand, values), match, names=known, whole=whole)
+                return Marginal(measure, self._proper(integrand, values), match, names=names, whole=whole)
             problems = self.densities(integrand, values)
             # The measure shows only the support: there is no formula for the density.
             space, route = integrand.space(x).weighted(S.NaN), Integrated(problems, x, problems.values)
-            return Marginal(space, problems.values, names=known, route=route, whole=whole)
+            return Marginal(space, problems.values, names=names, route=route, whole=whole)
 
     def average(self, integrand: Integrand, values: Values, function: Basic, floor: Any = 0.0) -> Any:
         """The mean of a function. Below ``floor`` it needs no relative accuracy."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeskit.errors import ConvergenceError, DataError, ImproperPosteriorError
+from bayeskit.evaluate.boxes import middles
 from bayeskit.evaluate.several.axis import Axis
 from bayeskit.evaluate.several.surface import Surface
 
@@ -120,15 +121,9 @@ def _listed(surface: Surface) -> str:
     return " and ".join(x.name for x in surface.integrand.unknowns)
 
 
-def _middles(lows: Any, highs: Any) -> Any:
-    """A box on the whole line may span many orders of magnitude, and is then cut by them."""
-    by_order = np.sinh((np.arcsinh(lows) + np.arcsinh(highs)) / 2)
-    return np.where(np.arcsinh(highs) - np.arcsinh(lows) > 0.5, by_order, (lows + highs) / 2)
-
-
 def _in_x(axes: list[Axis], lows: Any, highs: Any) -> Any:
     """The low ends, the middles and the high ends of some boxes."""
-    t = np.stack([lows, _middles(lows, highs), highs])
+    t = np.stack([lows, middles(lows, highs), highs])
     return np.stack([axis.x_of_t(t[..., k]) for k, axis in enumerate(axes)], axis=-1)
 
 
@@ -158,8 +153,8 @@ def _halves(surface: Surface, lows: Any, highs: Any) -> tuple[Any, Any]:
     )
     blind = (spans > 2).any(axis=1) | ~np.isfinite(looseness).all(axis=1)
     urge = np.where(_can_be_cut(axes, lows, highs), np.where(blind[:, None], spans, looseness + spans), -1)
-    cut, middles = np.arange(size) == urge.argmax(axis=1)[:, None], _middles(lows, highs)
-    return np.vstack([lows, np.where(cut, middles, lows)]), np.vstack([np.where(cut, middles, highs), highs])
+    cut, centres = np.arange(size) == urge.argmax(axis=1)[:, None], middles(lows, highs)
+    return np.vstack([lows, np.where(cut, centres, lows)]), np.vstack([np.where(cut, centres, highs), highs])
 
 
 def _examined(surface: Surface, lows: Any, highs: Any) -> tuple[Survey, Any, Any]:

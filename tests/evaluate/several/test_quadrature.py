@@ -179,8 +179,9 @@ def test_an_event_in_a_region_agrees_with_a_single_integral():
     a, b = stats.norm(0.5, 0.5**0.5), stats.gamma(3, scale=0.5)
     expected = integrate.quad(lambda x: a.pdf(x) * b.cdf(np.sqrt(1 - x * x)), -1, 1, epsabs=1e-13)[0]
     assert post.probability("a^2 + b^2 < 1") == pytest.approx(expected, rel=1e-7)
-    with pytest.raises(bk.ConvergenceError):
-        post.probability("(a - 0.123)^2 + (b - 1)^2 < 1e-12")
+    assert post.probability("(a - 0.123)^2 + (b - 1)^2 < 1e-8") == pytest.approx(
+        np.pi * 1e-8 * a.pdf(0.123) * b.pdf(1), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,212 @@
+"""Whether a mean is decided far from the mass, where the quadrature does not go.
+
+A Weibull scale has an infinite mean given a small enough shape, however unlikely that shape is. So each
+unknown in turn is integrated, with and without the function, with the others far and near.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from sympy import Expr, S, Symbol, exp
+
+from bayeskit.compile.logarithms import signed_logs
+from bayeskit.derive.elimination import Integrand
+from bayeskit.errors import ConvergenceError
+from bayeskit.evaluate.expression import evaluator
+from bayeskit.evaluate.quadrature import Quadrature as Line
+from bayeskit.evaluate.several.axis import FARTHEST
+from bayeskit.evaluate.several.quadrature import Terrain, is_alive
+from bayeskit.evaluate.values import Values
+from bayeskit.kernels.report import Status
+from bayeskit.symbolic.measure import Measure
+
+_PROBES = np.linspace(-24, 24, 193) + np.pi / 100  # in u
+_FARTHEST, _RING = 24.0, 3.0  # in the log of the distance from the bulk
+_DEPTH, _RISING = 2e4, 1e-3  # the log of a value far beyond doubles, and the least slope there that diverges
+_HOPELESS = 1e5  # nats
+_NEGLIGIBLE = 23.0  # nats
+_OVERFLOW = 720.0  # nats
+_ROUGHLY = 1e-4
+
+
+@lru_cache(maxsize=256)
+def _part(integrand: Integrand, function: Expr, sign: int, x: Symbol) -> tuple[Measure, Expr, Measure]:
+    """The measure of x, the terms that it leaves out, and its product with one part of the function."""
+    measure, rest = integrand.conditional(x)
+    return measure, rest, measure.weighted(signed_logs(function)[sign])
+
+
+def _totals(measure: Measure, values: Values) -> tuple[Any, Any]:
+    """The log of each integral, which is NaN if it fails, and the place where it seems to diverge, or NaN."""
+    found = Line(measure, values, values.shape, _ROUGHLY).log_total(slice(0, values.shape[0]), S.Zero)
+    if found.status is None or found.place is None:
+        return found.value[:, 0], np.full(values.shape, np.nan)
+    is_known = (found.status == Status.DONE) | (found.status == Status.IMPRECISE)
+    places = np.where(found.status == Status.DIVERGENT, found.place, np.nan)
+    return np.where(is_known, found.value[:, 0], np.nan), places
+
+
+def _diverges(measure: Measure, values: Values, place: float) -> bool:
+    """Whether an integral that seems to diverge does so, and does not just have its mass beyond doubles."""
+    is_far = abs(place) > FARTHEST
+    if not is_far and (abs(place) > 1 / FARTHEST or S.Zero not in (measure.lower, measure.upper)):
+        return True
+    depth, side = (
+        Symbol("the depth", real=True),
+        int(np.sign(place)) if is_far else -1 if measure.upper == 0 else 1,
+    )
+    in_logs = measure.log_density.xreplace({measure.variable: side * exp(depth)}) + depth
+    near, far = (
+        evaluator(in_logs, 1.0)(values.with_({depth.name: (1 if is_far else -1) * d}))
+        for d in (_DEPTH, 2 * _DEPTH)
+    )
+    return bool(far - near > _RISING * _DEPTH)
+
+
+def _weighted_logs(
+    integrand: Integrand, function: Expr, sign: int, x: Symbol, values: Values, outer: Mapping[str, Any]
+) -> Any:
+    """The log of the integral over x of the density times one part of the function, given the others."""
+    measure, rest, part = _part(integrand, function, sign, x)
+    found = np.full(len(next(iter(outer.values()))), -np.inf)
+    if (alive := is_alive(integrand, measure, values.with_(outer)) & np.ones(len(found), bool)).any():
+        at = replace(values.with_({n: a[alive] for n, a in outer.items()}), shape=(int(alive.sum()),))
+        offset, (logs, places) = evaluator(rest, np.inf)(at), _totals(part, at)
+        if not np.isnan(places).all():
+            # If the density alone fails too, nothing can be told.
+            suspects = np.flatnonzero(~np.isnan(places) & np.isfinite(_totals(measure, at)[0] + offset))
+            confirmed = (k for k in suspects if _diverges(part, at.row((k,)), places[k]))
+            logs[list(islice(confirmed, 1))] = np.inf
+        found[alive] = logs + np.where(offset < np.inf, offset, np.nan)
+    return found
+
+
+class _Probes(NamedTuple):
+    """Values of an unknown, with the log of its rate of change in u.
+
+    Attributes
+    ----------
+    side
+        -1 or 1 beyond the first panels of the quadrature, and 0 within them.
+    ring
+        The probes are tried ring by ring, from the bulk outwards.
+    """
+
+    points: Any
+    log_slopes: Any
+    side: Any
+    ring: Any
+
+    @classmethod
+    def of(cls, terrain: Terrain, y: Symbol, u: Any) -> "_Probes":
+        axis, edges = terrain.placed(y)
+        t, is_log = axis.t_of_u(u), np.isfinite(axis[:2]).any() or axis.farthest < FARTHEST
+        nats = np.abs(t - axis.centre) / max(axis.scale, 1) if is_log else np.abs(u)
+        kept = (t > axis.reach[0]) & (t < axis.reach[1]) & (nats < _FARTHEST)
+        points, log_slopes = axis.point(u[kept])
+        points = np.round(points) if terrain.integrand.space(y).lattice else points
+        side = np.sign(u - np.clip(u, edges[0], edges[-1]))
+        return cls(points, log_slopes, side[kept], nats[kept] // _RING)
+
+
+def _along(logs: Any, k: int) -> Any:
+    """The greatest value at each probe of one unknown."""
+    return np.fmax.reduce(np.moveaxis(logs, k, 0).reshape(logs.shape[k], -1), axis=1)
+
+
+class Outskirts:
+    """What the probes show of one function's mean.
+
+    Attributes
+    ----------
+    signs
+        Those in which the mean could diverge, for all that the function's form shows.
+    divergent
+        Those in which it is found to.
+    """
+
+    def __init__(self, terrain: Terrain, function: Expr, values: Values) -> None:
+        self._integrand, self._function, self._values = terrain.integrand, function, values
+        self.signs, self.divergent = _unbounded_signs(terrain, function), set[int]()
+        self._grids: list[tuple[int, Any, list[_Probes]]] = []
+        unknowns = terrain.integrand.unknowns
+        u = _PROBES if len(unknowns) == 2 else _PROBES[::5]
+        for x, sign in product(sorted(unknowns, key=lambda x: not function.has(x)), self.signs):
+            if sign not in self.divergent:
+                probes = {y: _Probes.of(terrain, y, u) for y in unknowns if y != x}
+                self._grids.append((sign, logs := self._probed(x, sign, probes), list(probes.values())))
+                self.divergent |= {sign} if np.isposinf(logs).any() else set()
+
+    def _probed(self, x: Symbol, sign: int, probes: Mapping[Symbol, _Probes]) -> Any:
+        """The logs of the integrals over x on the grid of probes. NaN where they fail or are not tried."""
+        points, slopes, _, rings = (
+            np.meshgrid(*each, indexing="ij") for each in zip(*probes.values(), strict=True)
+        )
+        logs, ring = np.full(points[0].shape, np.nan), np.max(rings, axis=0)
+        for now in np.unique(ring):
+            if not (chosen := ring == now).any() or np.isposinf(logs).any():
+                continue
+            outer = {y.name: grid[chosen] for y, grid in zip(probes, points, strict=True)}
+            found = _weighted_logs(self._integrand, self._function, sign, x, self._values, outer)
+            logs[chosen] = found + sum(slopes)[chosen]
+            # An integral is slow where its peak is very narrow, so a side is left once far beneath notice.
+            for (k, each), side in product(enumerate(probes.values()), (-1, 1)):
+                last = _along(logs, k)[(each.side == side) & (each.ring == now)]
+                if (np.isfinite(last) & (last < np.fmax.reduce(logs, axis=None) - _HOPELESS)).any():
+                    np.moveaxis(ring, k, 0)[(each.side == side) & (each.ring > now)] = -1
+        return logs
+
+    def infinite(self, log_size: float) -> set[int]:
+        """The signs in which the mean is infinite, given the log of its integral by quadrature."""
+        if signs := {sign for sign, logs, _ in self._grids if (logs > log_size + _OVERFLOW).any()}:
+            return signs
+        for _, logs, probes in self._grids:
+            for (k, each), side in product(enumerate(probes), (-1, 1)):
+                if _revives(_along(logs, k)[each.side == side][::side] - log_size):
+                    raise ConvergenceError(
+                        "this mean depends on values far from the posterior's mass, and may be infinite."
+                    )
+        return set()
+
+
+def _unbounded_signs(terrain: Terrain, function: Expr) -> set[int]:
+    """The signs in which a function may outgrow the density."""
+    integrand = terrain.integrand
+    if any(space.atoms for space in integrand.spaces):
+        return set()
+    held = {
+        x: axis for x, axis in zip(integrand.unknowns, terrain.surface.axes, strict=True) if function.has(x)
+    }
+    if function.is_polynomial(*held):
+        ends = {
+            x: [side for side, end in zip((-1, 1), axis[:2], strict=True) if np.isinf(end)]
+            for x, axis in held.items()
+        }
+        if terrain.is_single_peak or not any(ends.values()):
+            return set()
+        if all(function.diff(x) == 1 for x in held):
+            return set().union(*ends.values())
+    return set(signed_logs(function))
+
+
+def _revives(logs: Any) -> bool:
+    """Whether a tail matters again after it has faded."""
+    faded = np.logical_or.accumulate(np.isfinite(logs) & (logs < -_NEGLIGIBLE - 5))
+    return bool((faded & (logs > -_NEGLIGIBLE)).any())
+
+
+def infinite_signs_at(integrand: Integrand, function: Expr, values: Values, points: Any) -> set[int]:
+    """The signs in which the mean over one unknown diverges, with the others at some points."""
+    signs = set()
+    for x, sign in product(filter(function.has, integrand.unknowns), signed_logs(function)):
+        outer = {y.name: points[:, k] for k, y in enumerate(integrand.unknowns) if y != x}
+        signs |= (
+            {sign}
+            if np.isposinf(_weighted_logs(integrand, function, sign, x, values, outer)).any()
+            else set()
+        )
+    return signs
