@@ -12,7 +12,9 @@ Array = NDArray[Any]
 
 _NEGLIGIBLE = 40  # atoms this many nats below the heaviest are dropped from a sum
 _MOST_PAIRS = 3_000_000
+_MOST_WORK = 20_000_000
 _MOST_ON_A_LATTICE = 200_000
+_TOO_MANY = "the log ratio takes too many separate values to be listed."
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +32,26 @@ class Atoms:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def mass(self) -> float:
+        """The total of the masses."""
+        return float(np.exp(self.log_masses).sum())
+
     def above(self, level: float) -> float:
         """The mass of the values greater than a level."""
         return float(np.exp(self.log_masses[self.values > level]).sum())
 
-    def where(self, keep: NDArray[np.bool_]) -> "Atoms":
+    def where(self, keep: Array) -> "Atoms":
         """Some of the atoms."""
         return Atoms(self.values[keep], self.log_masses[keep])
+
+    def pruned(self, nats: float = _NEGLIGIBLE) -> "Atoms":
+        """Without the atoms that are so much lighter than the heaviest."""
+        return self.where(self.log_masses > self.log_masses.max(initial=-np.inf) - nats)
+
+    def heaviest(self, count: int) -> "Atoms":
+        """At most so many atoms, the heaviest first."""
+        return self.where(np.argsort(-self.log_masses)[:count])
 
     def tilted(self, tilt: float, log_total: float) -> "Atoms":
         """Each mass times ``exp(tilt * value - log_total)``."""
@@ -62,40 +77,47 @@ class Atoms:
 
     def plus(self, other: "Atoms", tolerance: float) -> "Atoms":
         """The law of the sum of two independent variables, without its negligible atoms."""
-        first, second = self._pruned(), other._pruned()
+        first, second = self.pruned(), other.pruned()
         total = first._on_lattice(second, tolerance)
-        return (first._likely_sums(second).merged(tolerance) if total is None else total)._pruned()
+        return (first._likely_sums(second).merged(tolerance) if total is None else total).pruned()
 
-    def _likely_sums(self, other: "Atoms") -> "Atoms":
-        """:meth:`outer`, without the pairs whose mass is negligible."""
+    def heavy_pairs(self, other: "Atoms", least: float, most: int | None = None) -> tuple[Array, Array]:
+        """The places of the pairs with a log mass above ``least``, raised to leave ``most`` at most."""
         order = np.argsort(-other.log_masses)
-        least = self.log_masses.max(initial=-np.inf) + other.log_masses.max(initial=-np.inf) - _NEGLIGIBLE
-        counts = np.searchsorted(-other.log_masses[order], self.log_masses - least)
+        lightness = -other.log_masses[order]
+        counts = np.searchsorted(lightness, self.log_masses - least)
+        while most and counts.sum() > most:
+            least += max(np.log(counts.sum() / most), 0.5)
+            counts = np.searchsorted(lightness, self.log_masses - least)
         if counts.sum() > _MOST_PAIRS:
-            raise ConvergenceError(
-                "the log ratio takes too many separate values to be listed, so its law cannot be vouched "
-                "for. Use fewer observations, or simulate the rule."
-            )
+            raise ConvergenceError(_TOO_MANY)
         ours = np.repeat(np.arange(len(self)), counts)
-        theirs = order[np.arange(len(ours)) - np.repeat(np.cumsum(counts) - counts, counts)]
+        return ours, order[np.arange(len(ours)) - np.repeat(np.cumsum(counts) - counts, counts)]
+
+    def paired(self, other: "Atoms", ours: Array, theirs: Array) -> "Atoms":
+        """Part of :meth:`outer`."""
         return Atoms(
             self.values[ours] + other.values[theirs], self.log_masses[ours] + other.log_masses[theirs]
         )
 
+    def _likely_sums(self, other: "Atoms") -> "Atoms":
+        """:meth:`outer`, without the pairs whose mass is negligible."""
+        least = self.log_masses.max(initial=-np.inf) + other.log_masses.max(initial=-np.inf) - _NEGLIGIBLE
+        return self.paired(other, *self.heavy_pairs(other, least))
+
     def repeated(self, count: int, tolerance: float) -> "Atoms":
         """The law of the sum of independent copies."""
         if count == 1:
-            return self._pruned()
+            return self.pruned()
         half, rest = self.repeated(count // 2, tolerance), count - count // 2
         # Doubling is quickest while the sum stays short, as on a lattice. Otherwise add one term at a time.
         doubling = len(half) ** 2 <= _MOST_PAIRS or half._spacing(tolerance) is not None
         total = half.plus(half, tolerance) if doubling else half
-        for _ in range(count % 2 if doubling else rest):
+        for left in range(count % 2 if doubling else rest, 0, -1):
+            if left * len(total) * len(self.pruned()) > _MOST_WORK:
+                raise ConvergenceError(_TOO_MANY)
             total = total.plus(self, tolerance)
         return total
-
-    def _pruned(self) -> "Atoms":
-        return self.where(self.log_masses > self.log_masses.max(initial=-np.inf) - _NEGLIGIBLE)
 
     def _spacing(self, tolerance: float) -> float | None:
         if not 1 < len(self) < _MOST_ON_A_LATTICE or np.ptp(np.diff(self.values)) > tolerance:

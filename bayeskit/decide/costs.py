@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sympy import Expr, ImmutableMatrix, Integer
+from sympy import Eq, Expr, ImmutableMatrix, Integer
 
 from bayeskit.errors import DataError, ModelError
 from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.symbolic import steps
 from bayeskit.symbolic.parse import parse_expression
+from bayeskit.symbolic.printing import latex
 
 HYPOTHESES = ("H0", "H1")
 _OUTCOMES = {"correct_rejection": (0, 0), "false_alarm": (0, 1), "miss": (1, 0), "hit": (1, 1)}
@@ -59,6 +61,20 @@ class Costs:
         if self.table:
             return f"Costs({dict(self.table)})"
         return f"Costs({', '.join(f'{name}={cost}' for name, cost in self.outcomes)})"
+
+    def _repr_latex_(self) -> str | None:
+        named = {(HYPOTHESES[j], HYPOTHESES[k]): name for name, (j, k) in _OUTCOMES.items()}
+        stated = dict(self.outcomes)
+        entries = self.table or [(pair, stated[name]) for pair, name in named.items() if name in stated]
+        equations = (
+            Eq(
+                steps.applied("C", steps.label(f"decide {said}"), given=steps.label(str(true))),
+                cost,
+                evaluate=False,
+            )
+            for (true, said), cost in entries
+        )
+        return "$" + r",\quad ".join(map(latex, equations)) + "$" if entries else None
 
     def matrix(self, labels: Sequence[Hashable]) -> ImmutableMatrix:
         """The costs with a row for each true class and a column for each decision."""

@@ -6,7 +6,8 @@ With ``K`` the cumulant function and ``φ`` the characteristic function of the l
 
 The tilt moves the bulk of the law to ``t``, so a tail of 1e-12 is as accurate as the centre. The integral is
 a trapezoid sum, whose spacing Chernoff's bound sets. Atoms would make it converge slowly or not at all, so
-the part of the sum in which every term is an atom is listed exactly and taken out.
+the part of the sum in which every term is an atom is listed exactly and taken out. If those atoms are too
+many, they may be light enough to pass for a density. Failing that, the heavier ones are taken out.
 """
 
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ class UpperTail:
     """P(S > t and S is finite), where S adds ``count`` independent copies of each term."""
 
     terms: tuple[tuple[Term, int], ...]
-    _spectra: dict[tuple[Window, int], Array] = field(default_factory=dict, repr=False)
+    _spectra: dict[tuple[Window, int, bool], Array] = field(default_factory=dict, repr=False)
     _sums: dict[int, TiltedSum] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -89,21 +90,33 @@ class UpperTail:
         window = self.window(t)
         tilted = self._tilted(window.tilt)
         on_kink = self._is_corner(t) or tilted.has_atom_at(t, 3e-9 * self.size)
+        # The spectrum cannot tell on which side of the level an atom very near it lies.
+        grain = tilted.grain * np.exp(self.log_bound(t)) / 10
         t, atoms = t - tilted.centre, tilted.listed
         log_scale = tilted.log_total - tilted.tilt * t
         listed = 0.0 if atoms is None else atoms.tilted(-tilted.tilt, -tilted.log_total).above(t)
         drift = sum(count * (term.defect + 1e-16) for term, count in self.terms)
-        if not any(len(term.panels) for term, _ in self.terms):
+        if atoms is not None and not any(len(term.panels) for term, _ in self.terms):
             yield Estimate(listed, drift * listed + np.exp(log_scale - 27))
             return
         # Start high enough to see the spectrum revive, as it does where a term is nearly on a lattice.
         finest = min(term.size for term, _ in self.terms if term.size)
         count = 1 << (14 if atoms is None else int(np.clip(np.log2(4 * window.period / finest), 9, 12)))
+
+        def estimate(count: int, known: float, unseen: float, halved: bool = False) -> Estimate:
+            value, error = self._inverted(window, count, t, on_kink, halved)
+            value = known + value * np.exp(log_scale)
+            return Estimate(value, (error + 1e-15) * np.exp(log_scale) + drift * abs(value) + unseen)
+
         while count <= _MOST_FREQUENCIES:
-            value, error = self._inverted(window, count, t, on_kink)
-            value = listed + value * np.exp(log_scale)
-            yield Estimate(value, (error + 1e-15) * np.exp(log_scale) + drift * abs(value))
+            yield (last := estimate(count, listed, grain))
+            if last.error < 2 * grain:
+                break
             count *= 4 if count < _MOST_FREQUENCIES // 4 else 2
+        if atoms is None and tilted.halves.pairs:
+            listed = tilted.halves.above(t, tilted.log_total)
+            for count in (1 << 11, 1 << 14):
+                yield estimate(count, listed, grain * abs(1 - tilted.halves.mass), halved=True)
 
     @cached_property
     def _tilts(self) -> Array:
@@ -142,16 +155,18 @@ class UpperTail:
 
     def _tilted(self, position: int) -> TiltedSum:
         if position not in self._sums:
-            self._sums[position] = TiltedSum(self.terms, float(self._tilts[position]), 1e-12 * self.size)
+            crowded = any(each.listed is None for each in self._sums.values())
+            tilt = float(self._tilts[position])
+            self._sums[position] = TiltedSum(self.terms, tilt, 1e-12 * self.size, crowded)
         return self._sums[position]
 
-    def _inverted(self, window: Window, count: int, t: float, on_kink: bool) -> Estimate:
-        if (window, count) not in self._spectra:
+    def _inverted(self, window: Window, count: int, t: float, on_kink: bool, halved: bool) -> Estimate:
+        if (key := (window, count, halved)) not in self._spectra:
             if len(self._spectra) > 16:
                 self._spectra.clear()
-            self._spectra[window, count] = self._tilted(window.tilt).spectrum(window.period, count)
+            self._spectra[key] = self._tilted(window.tilt).spectrum(window.period, count, halved)
         frequencies = 2 * np.pi / window.period * np.arange(count)
-        integrand = self._spectra[window, count] * np.exp(-1j * frequencies * t)
+        integrand = self._spectra[key] * np.exp(-1j * frequencies * t)
         addends = 2 / window.period * (integrand / (self._tilts[window.tilt] + 1j * frequencies)).real
         addends[0] /= 2
         sums = np.array([addends[: count >> k] @ _filter(count >> k) for k in range(4, -1, -1)])

@@ -59,7 +59,7 @@ class SumLaw(StatisticLaw):
     @classmethod
     def of(cls, parts: list[tuple[Observation, int]], floor: float = _FLOOR) -> "SumLaw":
         """The law of the sum of a function of each observation."""
-        return cls(tuple((tabulate(part, floor), count) for part, count in parts), floor)
+        return cls(tuple((tabulate(part, floor, blur=True), count) for part, count in parts), floor)
 
     @property
     def tolerance(self) -> float:
@@ -121,7 +121,7 @@ class SumLaw(StatisticLaw):
         if not probability:
             return False
         raise ConvergenceError(
-            f"doubles cannot resolve the observations finely enough for a tail of {probability:g}."
+            f"the observations cannot be tabulated finely enough for a tail of {probability:g}."
         )
 
     @cached_property
@@ -160,7 +160,8 @@ class SumLaw(StatisticLaw):
             if error <= RTOL * value or (target is not None and 10 * error < abs(value - target)):
                 return float(np.clip(value, 0, 1))
         raise ConvergenceError(
-            f"the law of the log ratio is too irregular near {t:.9g} for six digits to be vouched for."
+            f"the law of the log ratio is too irregular near {t:.9g} for six digits to be vouched for. "
+            "Simulate the rule."
         )
 
     def _estimates(self, t: float) -> Iterator[Estimate]:

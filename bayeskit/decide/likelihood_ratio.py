@@ -125,7 +125,7 @@ class LikelihoodRatioTest(Worked):
             bound = self._alternatives.design_values(values)
         if bound.shape:
             raise DataError("an ROC curve takes one value for each symbol. Call roc once for each curve.")
-        return Roc(Problem(self._alternatives.pair(0, 1), bound))
+        return Roc(Problem(self._alternatives.pair(0, 1), bound), self._alternatives.parameters(bound))
 
     def solve(self, symbol: str, power: float, pfa: float, /, **values: Any) -> float:
         """The least number of observations, or the value of a parameter, that gives a power at a size.

@@ -117,12 +117,15 @@ def statistic_steps(pair: Pair, direction: int | None) -> Iterator[Step]:
         yield step("law", "Under the two hypotheses,", *lines)
 
 
+def values_steps(parameters: Mapping[str, Any]) -> Iterator[Step]:
+    """The values that the parameters were given, if any."""
+    if given := [chain(Symbol(k), "=", _number(v)) for k, v in parameters.items() if isinstance(v, float)]:
+        yield step("model", "The values are", *given, blankable=False)
+
+
 def rule_steps(pair: Pair, parameters: Mapping[str, Any], numbers: Mapping[str, Any]) -> tuple[Step, ...]:
     """A rule with its numbers."""
-    shown = {
-        name: _number(value) for name, value in {**parameters, **numbers}.items() if isinstance(value, float)
-    }
-    given = tuple(chain(Symbol(name), "=", shown[name]) for name in parameters if name in shown)
+    shown = {name: _number(value) for name, value in numbers.items() if isinstance(value, float)}
     line = chain(
         statistic_of(pair), "><" if numbers["direction"] == ">" else "<>", shown["threshold"], where=[]
     )
@@ -131,7 +134,7 @@ def rule_steps(pair: Pair, parameters: Mapping[str, Any], numbers: Mapping[str, 
     rates = [chain(symbol, "=", shown[name]) for name, symbol in names.items() if name in shown]
     return (
         hypotheses_step(pair.declarations),
-        *([step("model", "The values are", *given, blankable=False)] if given else []),
+        *values_steps(parameters),
         *ratio_steps(pair, pair.expr),
         step("rule", "The rule is", line),
         *(

@@ -5,19 +5,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sympy import Eq, Float
 
 from bayeskit.decide.cuts import Cut, neyman_pearson_cut
 from bayeskit.decide.laws import SumLaw
+from bayeskit.decide.ratio_steps import POWER, SIZE, hypotheses_step, values_steps
 from bayeskit.decide.rule import Problem
 from bayeskit.errors import DataError
 from bayeskit.evaluate.values import as_number
+from bayeskit.render import Worked
+from bayeskit.symbolic.steps import Step, chain, label, step
 
 _TAIL = np.geomspace(1e-6, 0.01, 17)[:-1]
 _SIZES = np.concatenate([_TAIL, np.linspace(0.01, 0.99, 50), 1 - _TAIL[:7:-2]])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Roc:
+class Roc(Worked):
     """The power of the Neyman–Pearson rule of every size.
 
     Examples
@@ -29,6 +33,7 @@ class Roc:
     """
 
     _problem: Problem
+    _parameters: dict[str, Any]
 
     @property
     def size(self) -> Any:
@@ -54,6 +59,22 @@ class Roc:
         difference = SumLaw(other.terms + null.negated().terms)
         sign = self._problem.pair.direction(self._problem.values)
         return Cut(sign, 0.0, difference.tolerance, 0.5).rejection(difference)
+
+    title = "Receiver operating characteristic"
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The hypotheses, a few points of the curve, and its area."""
+        points = (
+            chain(POWER, "approx", Float(self.power_at(size)), where=[Eq(SIZE, Float(size), evaluate=False)])
+            for size in (0.001, 0.01, 0.1)
+        )
+        return (
+            hypotheses_step(self._problem.pair.declarations),
+            *values_steps(self._parameters),
+            step("power", "The most powerful rules achieve", *points),
+            step("power", "The area under the curve is", chain(label("AUC"), "approx", Float(self.area))),
+        )
 
     def __repr__(self) -> str:
         return f"an ROC curve with area {self.area:.6g}"

@@ -1,20 +1,25 @@
 """Wald's sequential probability ratio test."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Float, Symbol
 
 from bayeskit.decide.alternatives import Alternatives
 from bayeskit.decide.observations import require
 from bayeskit.decide.pairs import VALUE
+from bayeskit.decide.ratio_steps import POWER, SIZE, H, hypotheses_step, values_steps
 from bayeskit.decide.walk import TIE, Passage, passage
-from bayeskit.errors import DataError, ModelError
+from bayeskit.errors import ConvergenceError, DataError, ModelError
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.values import Values
 from bayeskit.options import Options, current, options
+from bayeskit.render import Worked
+from bayeskit.symbolic.steps import Step, chain, expectation, label, step
 
 
 class Outcome(NamedTuple):
@@ -34,7 +39,7 @@ class Lines(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequentialTest:
+class SequentialTest(Worked):
     """Take observations until the log ratio falls to ``lower`` (H0) or rises to ``upper`` (H1).
 
     The error rates and mean lengths are the true ones, overshoot included, and not Wald's approximations.
@@ -124,6 +129,28 @@ class SequentialTest:
         if np.isnan(levels).any() or pair.link.ratio == VALUE:
             return Lines(0.0, self.lower, self.upper)
         return Lines(levels[0], levels[1] - levels[0], levels[2] - levels[0])
+
+    title = "Sequential test"
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The hypotheses, the boundaries and, where they can be found, the true rates and lengths."""
+        total, (variable,) = Symbol("ell_n"), self._alternatives.declarations[0].observed
+        count = str(variable.range.size) if variable.range else None
+        parameters = {k: v for k, v in self._alternatives.parameters(self._values).items() if k != count}
+        sentence = "The log ratio {total} decides for {null} below and for {other} above. Go on while"
+        boundaries = chain(Float(self.lower), "<", total, "<", Float(self.upper))
+        found = [
+            hypotheses_step(self._alternatives.declarations),
+            *values_steps(parameters),
+            step("rule", sentence, boundaries, total=total, null=H[0], other=H[1]),
+        ]
+        with suppress(ConvergenceError, DataError, ModelError):
+            names = SIZE, POWER, *(expectation(label("length"), each) for each in H)
+            numbers = self.size, self.power, *self.mean_length
+            lines = (chain(name, "approx", Float(x)) for name, x in zip(names, numbers, strict=True))
+            found.append(step("power", "It achieves", *lines))
+        return tuple(found)
 
     def __repr__(self) -> str:
         return f"go on while {self.lower:.6g} < log ratio < {self.upper:.6g}"

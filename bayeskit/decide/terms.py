@@ -19,6 +19,7 @@ _TO_ENDS = (legendre.legvander([-1, 1], 15) @ np.linalg.inv(legendre.legvander(_
 _OUTWARD = 4.0 ** np.arange(124)
 _LOG_RANGE = 8  # how far the log-density may vary over one panel
 _MOST_NODES = 6_000_000
+_LISTED = 1 << 16  # how many values of a heavy-tailed mass stand as atoms
 
 
 @dataclass(frozen=True)
@@ -176,16 +177,27 @@ class _Negated:
         return -self.function(x)
 
 
-def tabulate(observation: Observation, floor: float) -> Term:
-    """The law of g(X), leaving out pieces with less mass than ``floor``."""
+def tabulate(observation: Observation, floor: float, blur: bool = False) -> Term:
+    """The law of g(X), leaving out pieces with less mass than ``floor``.
+
+    With ``blur``, a mass whose upper tail is too long to list has that tail treated as a density.
+    """
     spikes, log_masses = np.array(observation.spikes).reshape(-1, 2).T
     panels, values, lost = np.empty((0, 2)), observation.g(spikes), floor
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        spread = observation
         if observation.log_density is not None and observation.lattice:
-            log_f, g = observation.at(_integers(observation, floor))
+            try:
+                integers = _integers(observation, floor)
+            except ConvergenceError:
+                if not blur or np.isinf(observation.lower):
+                    raise
+                integers = observation.lower + np.arange(_LISTED)
+                spread = replace(observation, lattice=False, lower=integers[-1] + 0.5)
+            log_f, g = observation.at(integers)
             values, log_masses = np.append(values, g), np.append(log_masses, log_f)
-        elif observation.log_density is not None:
-            panels, rough = _resolve(observation, floor)
+        if spread.log_density is not None and not spread.lattice:
+            panels, rough = _resolve(spread, floor)
             x, log_weights = _quadrature(panels)
             log_f, g = observation.at(x)
             masses = np.exp(log_f + log_weights).sum(axis=1)
@@ -193,6 +205,8 @@ def tabulate(observation: Observation, floor: float) -> Term:
             flat = ~(np.ptp(g, axis=1) > 1e-13 * np.abs(g).max(axis=1) + rounding)
             values, log_masses = np.append(values, g[flat, 0]), np.append(log_masses, np.log(masses[flat]))
             panels, lost = _monotone(observation, panels[~flat]), floor + masses[rough].sum()
+            # Blurring can put one value's mass on the wrong side of a level.
+            lost += np.exp(log_f.max(initial=-np.inf)) if observation.lattice else 0
     finite, masses = np.isfinite(values) & (log_masses > -np.inf), np.exp(log_masses)
     infinite = float(masses[values == -np.inf].sum()), float(masses[values == np.inf].sum())
     term = Term(observation, panels, Atoms(values[finite], log_masses[finite]), infinite, lost)

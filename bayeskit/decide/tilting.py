@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from bayeskit.decide.atoms import Array, Atoms
+from bayeskit.decide.crowds import Halves, heaviest_mass
 from bayeskit.decide.terms import Term
 from bayeskit.errors import ConvergenceError
 
@@ -22,6 +23,7 @@ class TiltedSum:
     terms: tuple[tuple[Term, int], ...]
     tilt: float
     tolerance: float
+    crowded: bool = False  # the atoms are already known to be too many
 
     @property
     def centre(self) -> float:
@@ -35,17 +37,26 @@ class TiltedSum:
 
     @cached_property
     def listed(self) -> Atoms | None:
-        """The atoms of the sum, or None if they are so many that they pass for a density."""
-        pairs = [(atoms, count) for atoms, (_, count) in zip(self._atoms, self.terms, strict=True)]
-        if np.prod([np.exp(atoms.log_masses).sum() ** count for atoms, count in pairs]) < 1e-18:
+        """The atoms of the sum, or None if they are too many."""
+        if np.prod([atoms.mass**count for atoms, count in self._addends]) < 1e-18:
             return Atoms(np.empty(0), np.empty(0))
+        if self.crowded:
+            return None
         try:
-            sums = (atoms.repeated(count, self.tolerance) for atoms, count in pairs)
+            sums = (atoms.repeated(count, self.tolerance) for atoms, count in self._addends)
             return reduce(lambda total, own: total.plus(own, self.tolerance), sums)
         except ConvergenceError:
-            if not any(len(term.panels) for term, _ in self.terms):
-                raise
             return None
+
+    @cached_property
+    def halves(self) -> Halves:
+        """The heavier atoms, where they are too many for one list."""
+        return Halves.of(self._addends, self.tilt)
+
+    @cached_property
+    def grain(self) -> float:
+        """About the mass of the heaviest atom that is not listed."""
+        return heaviest_mass(self._addends, self.tolerance) if self.listed is None else 0.0
 
     def has_atom_at(self, t: float, within: float) -> bool:
         """Whether one of the listed atoms of S lies at a level."""
@@ -53,21 +64,31 @@ class TiltedSum:
             (np.abs(self.listed.values + self.centre - t) <= within).any()
         )
 
-    def spectrum(self, period: float, count: int) -> Array:
-        """The characteristic function at multiples of 2π/period, less that of the listed atoms."""
+    def spectrum(self, period: float, count: int, halved: bool) -> Array:
+        """The characteristic function at multiples of 2π/period, less that of the list or of the halves."""
+
+        def transformed(atoms: Atoms) -> Array:
+            return _transform(atoms.values / period, np.exp(atoms.log_masses), count)
+
         step = 12 / np.hypot(self.tilt, 2 * np.pi * count / period)
         whole, atomic = np.ones(count, complex), np.full(count, complex(bool(self.listed)))
         for (term, copies), (centre, total), atoms in zip(self.terms, self._frames, self._atoms, strict=True):
             reach = term.cloud[1].max(axis=1) + self.tilt * (term.ends.max(axis=1) - centre) - total
             g, log_weights = (part.ravel() for part in term.refined(reach > -45 - np.log(copies), step).cloud)
             weights = np.exp(log_weights + self.tilt * (g - centre) - total)
-            of_atoms = _transform(atoms.values / period, np.exp(atoms.log_masses), count)
+            of_atoms = transformed(atoms)
             of_term = of_atoms + _transform((g - centre) / period, weights, count)
             if not abs(of_term[0] - 1) * copies < 1:
                 raise ConvergenceError("the threshold lies too near the end of the log ratio's range.")
             whole *= of_term**copies
             atomic *= of_atoms**copies if self.listed else 0
+        for first, second in self.halves.pairs if halved else ():
+            atomic += transformed(first) * transformed(second)
         return whole - atomic
+
+    @property
+    def _addends(self) -> list[tuple[Atoms, int]]:
+        return [(atoms, count) for atoms, (_, count) in zip(self._atoms, self.terms, strict=True)]
 
     @cached_property
     def _frames(self) -> list[tuple[float, float]]:

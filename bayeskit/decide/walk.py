@@ -34,13 +34,21 @@ def passage(step: Term, lower: float, upper: float) -> Passage:
         return Passage(*exact.tolist())
     results = []
     for doublings in range(10, 21):
-        results.append(exact + _on_cells(step, visits, lower, upper, 1 << doublings))
+        cells = _fitting(step.atoms, upper - lower, 1 << doublings)
+        results.append(exact + _on_cells(step, visits, lower, upper, cells))
         plain = np.array(results[-4:])
         for series in (plain, (4 * plain[1:] - plain[:-1]) / 3):
             changes = np.abs(np.diff(series[-3:], axis=0))
             if len(changes) == 2 and (changes <= _RTOL * np.array([[4], [1]]) * series[-1]).all():
                 return Passage(*series[-1].tolist())
     raise ConvergenceError("the error rates of this sequential test did not settle to six digits.")
+
+
+def _fitting(jumps: Atoms, length: float, cells: int) -> int:
+    """About so many cells, of a width that nearly divides the jumps. Blurred jumps leak at the boundaries."""
+    jumps, counts = jumps.heaviest(8), np.arange(cells, cells + cells // 8)
+    widths = np.outer(counts / length, jumps.values.clip(-length, length))
+    return int(counts[(np.abs(widths - widths.round()) @ np.exp(jumps.log_masses)).argmin()])
 
 
 def _atomic_walk(step: Term, lower: float, upper: float) -> tuple[Atoms, float]:
@@ -51,7 +59,8 @@ def _atomic_walk(step: Term, lower: float, upper: float) -> tuple[Atoms, float]:
         work += 300 + len(here) * len(step.atoms)
         if work > _MOST_WORK:
             raise ConvergenceError(
-                "this sequential test can follow too many paths for its error rates to be listed."
+                "this sequential test can follow too many paths for its error rates to be listed. "
+                "Simulate it with run."
             )
         visits.append(here)
         here = here.outer(step.atoms)
@@ -99,16 +108,15 @@ def _shared(places: Array, log_masses: Array, count: int) -> Array:
 
 def _renewed(kernel: Array, source: Array) -> Array:
     """The solution of ``v = source + kernel * v``, by GMRES with the periodic problem as preconditioner."""
-    from scipy.fft import irfft, rfft
+    from scipy.fft import irfft, next_fast_len, rfft
     from scipy.sparse.linalg import LinearOperator, gmres
 
     cells = len(source)
-    symbol = 1 - rfft(np.roll(np.append(kernel, 0), 1 - cells))
+    period = 2 * next_fast_len(cells, real=True)
+    symbol = 1 - rfft(np.roll(np.pad(kernel, (0, period - len(kernel))), 1 - cells))
 
     def circulant(factors: Array) -> LinearOperator:
-        return LinearOperator(
-            (cells, cells), lambda v: irfft(factors * rfft(v, 2 * cells))[:cells], dtype=float
-        )
+        return LinearOperator((cells, cells), lambda v: irfft(factors * rfft(v, period))[:cells], dtype=float)
 
     inverse = circulant(1 / (symbol + abs(symbol[1]) / 2))
     solution, failed = gmres(circulant(symbol), source, rtol=1e-10, restart=60, maxiter=5, M=inverse)

@@ -486,3 +486,36 @@ def test_a_bad_cell_is_named_whatever_the_noise(family, bad):
     x[2, 7] = bad
     with pytest.raises(bk.DataError, match=r"x\[2, 7\] = "):
         shifted(family).log_ratio(x=x, A=1)
+
+
+@pytest.mark.parametrize(
+    "law", ["Beta(1, {0})", "Density({0}*3/2*sqrt(x)*(1 - x^(3/2))^({0} - 1), 0, 1)"], ids=["beta", "typed"]
+)
+def test_a_pole_at_an_end_other_than_zero_keeps_its_digits(law):
+    test = Ratio("x[i] ~ " + law.format(0.3), "x[i] ~ " + law.format(0.1))
+    expected = stats.gamma.sf(stats.gamma.isf(1e-12, 20) / 3, 20)
+    assert test.roc(N=20).power_at(1e-12) == near(expected, 1e-6)
+
+
+def test_the_arcsine_law_gives_one_power_wherever_it_lies():
+    unit = Ratio("x[i] ~ Beta(1/2, 1/2)", "x[i] ~ Uniform(0, 1)").neyman_pearson(0.05, N=50)
+    wide = Ratio("x[i] ~ Density(1/(pi*sqrt(1 - x^2)), -1, 1)", "x[i] ~ Uniform(-1, 1)")
+    assert wide.neyman_pearson(0.05, N=50).power == near(unit.power, 1e-7)
+    data = stats.arcsine.rvs(size=(40_000, 50), random_state=0)
+    assert unit.reject_probability(x=data).mean() == pytest.approx(0.05, abs=0.004)
+
+
+def test_a_mass_with_a_power_law_tail_is_tested_exactly_or_refused():
+    test = Ratio("x ~ Mass(x^(-3)/zeta(3), 1, oo)", "x ~ Mass(x^(-2)/zeta(2), 1, oo)")
+    roc, tail = test.roc(), lambda s: special.zeta(s, 51) / special.zeta(s)
+    assert roc.power_at(tail(3)) == near(tail(2), 1e-7)
+    with pytest.raises(bk.ConvergenceError, match="finely enough"):
+        roc.power_at(1e-12)
+
+
+def test_costs_and_curves_show_as_mathematics():
+    assert r"\text{decide H0}" in Costs(miss=5)._repr_latex_()
+    assert "$x$" not in Costs({("$x$", "b"): 2})._repr_latex_()
+    shown = Ratio("y ~ Exponential(rate=r)", "y ~ Exponential(rate=1)").roc(r=3)._repr_markdown_()
+    assert "0.75" in shown
+    assert "r = 3" in shown.replace("&", "")

@@ -63,3 +63,18 @@ def test_what_a_sequential_test_cannot_take_is_named():
         DEFECTS.sequential(0.6, 0.6, p0=0.1, p1=0.2)
     with pytest.raises(bk.DataError, match="never ends"):
         _ = DEFECTS.sequential(0.1, 0.1, p0=0.2, p1=0.2).size
+
+
+def test_steps_with_atoms_keep_their_digits_at_a_tiny_error_rate():
+    test = LikelihoodRatioTest("x[i] ~ Laplace(0, 1)", "x[i] ~ Laplace(1, 1)")
+    plan, generator = test.sequential(0.01, 1e-11), np.random.default_rng(0)
+    x = generator.laplace(size=(10_000, 250))
+    walks = (np.abs(x) - np.abs(x - 1)).cumsum(axis=1)
+    ends = walks[np.arange(len(x)), ((walks <= plan.lower) | (walks >= plan.upper)).argmax(axis=1)]
+    # A path that ends low under H0 is exp(its log ratio) times as likely under H1.
+    assert plan.miss == pytest.approx(np.where(ends < 0, np.exp(ends), 0).mean(), rel=0.012, abs=0)
+
+
+def test_a_plan_shows_its_boundaries_and_true_rates_as_mathematics():
+    shown = DEFECTS.sequential(0.05, 0.1, p0=0.01, p1=0.1)._repr_markdown_()
+    assert all(number in shown for number in ("-2.25129", "2.89037", "0.0220471", "30.2127"))
