@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from sympy import (
+    AccumBounds,
     Add,
     And,
     Basic,
@@ -71,10 +72,21 @@ def data_support(variable: Variable, unknowns: Iterable[str]) -> tuple[list[Cond
         return hidden.isdisjoint(map(name_of, leaves(expr)))
 
     parts = sorted((p for p in And.make_args(law.contains(x)) if p is not S.true), key=str)  # type: ignore[attr-defined]
+    parts = [each for part in parts for each in ([part] if is_known(part) else _one_by_one(part))]
     known = [part for part in parts if is_known(part)]
     return [Condition(part, _wanted(x, known, part), variable) for part in known], [
         p for p in parts if p not in known
     ]
+
+
+def _one_by_one(relation: Boolean) -> list[Boolean]:
+    """``x <= a`` and ``x <= b`` for ``x <= Min(a, b)``, so that each can limit an unknown."""
+    if is_inequality(relation):
+        for side, kind in ((relation.gts, Min), (relation.lts, Max)):
+            if isinstance(side, kind):
+                parts = (each for arg in side.args for each in _one_by_one(relation.xreplace({side: arg})))
+                return [part for part in parts if part is not S.true]
+    return [relation]
 
 
 def _wanted(x: Expr, parts: list[Boolean], failed: Boolean) -> str:
@@ -287,7 +299,7 @@ def _tried(relation: Boolean, corner: Mapping[Symbol, Expr], priors: Sequence[Me
             value = value.xreplace({x: at.xreplace({oo: far, -oo: -far})})
         if not value.has(S.NaN) and (value.is_number or not value.has(oo, -oo)):
             break
-    if value.has(S.NaN, S.ComplexInfinity) or (value.is_number and not value.is_comparable):
+    if value.has(S.NaN, S.ComplexInfinity, AccumBounds) or (value.is_number and not value.is_comparable):
         return S.true
     exact = all(p.lattice or corner[p.variable] in dict(p.atoms) for p in priors)
     if not is_inequality(relation):

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from bayeskit.errors import ModelError
+from bayeskit.families import LAWS
 from bayeskit.symbolic.parse import CONSTANTS
 from bayeskit.symbolic.parse_tokens import located, tokenize
 from bayeskit.symbolic.parse_tree import Node, Parser
@@ -67,6 +68,8 @@ def _statements(parser: Parser) -> list[Statement]:
     index = target.args[0].text if target.args else None
     kind: Literal["~", "="] = "~" if parser.take().text == "~" else "="
     body = parser.expression()
+    if kind == "=" and body.kind == "call" and body.text in LAWS:
+        raise body.error(f"a law follows ~, and not =. Write {target.text} ~ {body.text}(...).")
     return [Statement(kind, body, target.text, index, _size(parser, index) if parser.accept(",") else None)]
 
 

@@ -27,6 +27,11 @@ _LOGIC = {"And": sympy.And, "Or": sympy.Or, "Not": sympy.Not}
 _MATRICES = {"diag", "eye", "inv", "det", "trace"}
 _CALLS: dict[str, Callable[..., Any]] = {
     "ln": sympy.log,
+    "log2": lambda x: sympy.log(x, 2),
+    "log10": lambda x: sympy.log(x, 10),
+    "sech": lambda x: 1 / sympy.cosh(x),
+    "Heaviside": lambda x: sympy.Piecewise((0, x < 0), (1, x > 0), (S.Half, True)),
+    "Mod": lambda x, m: x - m * sympy.floor(x / m),
     "min": sympy.Min,
     "max": sympy.Max,
     "Eq": sympy.Eq,
@@ -308,6 +313,9 @@ class Builder:
         if name in _MATRICES:
             return _matrix_function(name, self._numbers(node))
         if name not in _CALLS:
+            # A near match to a real function, as besseli is to besselk, would be a different model.
+            if len(name) > 2 and name in sympy.functions.__all__:
+                raise node.error(f"the function {name} is not available. Write it in other terms.")
             hint = suggestion(name, _CALLS) if len(name) > 2 else ""
             raise node.error(f"there is no function {name}.{hint or f' To multiply, write {name}*(...).'}")
         if name in _TAKE_TUPLES:

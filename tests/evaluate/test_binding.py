@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from bayeskit.errors import DataError
 from bayeskit.evaluate.binding import bind
@@ -134,3 +135,10 @@ def test_data_that_no_value_of_the_unknown_explains_are_refused(likelihood, valu
 
 def test_no_count_from_no_exposure_leaves_the_prior():
     assert Model("r ~ Gamma(3, rate=1); y ~ Poisson(e*r)").posterior(e=0, y=0).mean() == pytest.approx(3)
+
+
+def test_a_recapture_count_limits_the_population():
+    model = Model("M ~ DiscreteUniform(100, 5000); y ~ Hypergeometric(population=M, marked=100, draws=80)")
+    sizes = np.arange(100, 5001)
+    expected = np.average(sizes, weights=stats.hypergeom.pmf(3, sizes, 100, 80))
+    assert model.posterior(y=3).mean() == pytest.approx(expected, rel=1e-9)

@@ -168,3 +168,8 @@ def test_a_model_survives_printing_and_pickling(text):
 
 def test_mutated_models_are_accepted_or_refused_but_never_crash():
     assert list(crashes(random.Random(0), 1500)) == []
+
+
+def test_a_law_after_an_equals_sign_gets_the_tilde():
+    with pytest.raises(ModelError, match=r"Write x ~ Normal"):
+        declare("x = Normal(0, 1)")

@@ -123,3 +123,13 @@ for formula in ["9^9^9^9", "factorial(10^9)", "(" * 10_000 + "1" + ")" * 10_000,
 def test_oversized_input_is_refused_before_any_work():
     done = subprocess.run([sys.executable, "-c", OVERSIZED], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_functions_that_are_written_in_terms_of_others():
+    found = parse_expression("[log2(8), log10(1000), sech(0), Heaviside(0), Heaviside(-2), Mod(-1, 3)]")
+    assert list(2 * found) == [6, 6, 2, 1, 0, 4]
+
+
+def test_a_function_that_is_not_available_gets_no_lookalike():
+    with pytest.raises(ModelError, match="besselk is not available"):
+        parse_expression("besselk(1, x)")

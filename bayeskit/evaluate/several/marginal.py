@@ -138,11 +138,11 @@ class Marginal(Posterior):
         super().__init__(*arguments, **keywords)
         self._whole = whole
 
-    def _log_normalizer(self) -> Entry:
-        return self._whole.log_normalizer_entry() if self._whole else super()._log_normalizer()
+    def _log_normalizer(self, errors: bool = True) -> Entry:
+        return self._whole.log_normalizer_entry() if self._whole else super()._log_normalizer(errors)
 
-    def _log_evidence(self) -> Entry:
-        return self._whole.log_evidence_entry() if self._whole else super()._log_evidence()
+    def _log_evidence(self, errors: bool = True) -> Entry:
+        return self._whole.log_evidence_entry() if self._whole else super()._log_evidence(errors)
 
     def central_entries(self) -> dict[str, Entry]:
         """The part of :meth:`summary` that is shown for each of several unknowns."""

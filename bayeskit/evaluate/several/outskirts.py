@@ -79,7 +79,7 @@ def _weighted_logs(
         if not np.isnan(places).all():
             # If the density alone fails too, nothing can be told.
             suspects = np.flatnonzero(~np.isnan(places) & np.isfinite(_totals(measure, at)[0] + offset))
-            confirmed = (k for k in suspects if _diverges(part, at.row((k,)), places[k]))
+            confirmed = (k for k in suspects if _diverges(part, at.row((int(k),)), places[k]))
             logs[list(islice(confirmed, 1))] = np.inf
         found[alive] = logs + np.where(offset < np.inf, offset, np.nan)
     return found
@@ -152,7 +152,7 @@ class Outskirts:
                 continue
             outer = {y.name: grid[chosen] for y, grid in zip(probes, points, strict=True)}
             found = _weighted_logs(self._integrand, self._function, sign, x, self._values, outer)
-            logs[chosen] = found + sum(slopes)[chosen]
+            logs[chosen] = found + np.sum(slopes, axis=0)[chosen]
             # An integral is slow where its peak is very narrow, so a side is left once far beneath notice.
             for (k, each), side in product(enumerate(probes.values()), (-1, 1)):
                 last = _along(logs, k)[(each.side == side) & (each.ring == now)]
