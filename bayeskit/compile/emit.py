@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from bayeskit.compile.functions import EXPANSIONS
-from bayeskit.compile.graph import ONE, Node, apply, in_order, rewritten, select
+from bayeskit.compile.graph import ONE, SUMS, ZERO, Node, apply, in_order, rewritten, select
 from bayeskit.kernels.elementwise import Op
 from bayeskit.kernels.special import Special
 from bayeskit.program import Program
 
 _CODES: dict[str, int] = {member.name.lower(): member.value for member in (*Op, *Special)}
-_SUMS = {"sum": "accumulate", "sum_log1p": "accumulate_log1p"}
+_SUMS = {op: op.replace("sum", "accumulate") for op in SUMS}
 
 # An operation, the node whose register it writes, and the nodes whose registers it reads.
 _Step = tuple[str, Node, tuple[Node, ...]]
@@ -38,12 +38,20 @@ def _expansion(node: Node, args: list[Node]) -> Node | None:
 def _one_log(term: Node) -> Node:
     """A sum in which any log1p terms become the log of one product."""
     if term.op == "log1p" and term.args[0].nonnegative:
-        [inner] = term.args
-        factors = {"square": inner.args * 2, "mul": inner.args}.get(inner.op, (inner, ONE))
-        return apply("sum_log1p", *sorted(factors, key=lambda factor: not factor.series))
+        return _log_of_product(term.args[0])
     if term.op == "add" and all(arg.series for arg in term.args):
         return _one_log(term.args[0]) + _one_log(term.args[1])
     return apply("sum", term)
+
+
+def _log_of_product(term: Node) -> Node:
+    """The sum of log1p(term), with as much of the term as the kernel can form on the way."""
+    varying, other = sorted(term.args, key=lambda arg: not arg.series) if term.op == "mul" else (term, ONE)
+    if varying.op != "square":
+        return apply("sum_log1p", varying, other)
+    [root] = varying.args
+    ends = sorted(root.args, key=lambda arg: not arg.series) if root.op == "sub" else (root, ZERO)
+    return apply("sum_log1p_square", *ends, other)
 
 
 def hoisted(outputs: Iterable[Node], is_fixed: Callable[[Node], bool]) -> list[Node]:
@@ -72,14 +80,14 @@ def emit(
     for position, (op, result, operands) in enumerate(steps):
         if op == "loop":
             length = next(k for k, step in enumerate(steps[position + 1 :]) if step[0] == "end")
-            code.extend((_CODES[op], 0, series.index(min(result.args[0].series)), length, 0))
+            code.extend((_CODES[op], 0, series.index(min(result.args[0].series)), length, 0, 0))
             registers.reserve(operands)
         elif op == "load":
             register = registers.take(result)
-            code.extend((_CODES[op], register, series.index(str(result.label)), register, register))
+            code.extend((_CODES[op], register, series.index(str(result.label)), register, register, 0))
         elif op != "end":
             read = [registers.of[operand] for operand in operands]
-            code.extend((_CODES[op], registers.take(result), *(read + read[:1] * 2)[:3]))
+            code.extend((_CODES[op], registers.take(result), *(read + read[:1] * 3)[:4]))
         registers.release(position)
     return Program(
         code.tobytes(),
@@ -134,7 +142,7 @@ def _by_observations(sums: list[_Step]) -> list[list[_Step]]:
     """Sums in groups that have a series in common, and so a length."""
     groups: list[tuple[frozenset[str], list[_Step]]] = []
     for step in sums:
-        names = step[2][0].series | step[2][-1].series
+        names = frozenset[str]().union(*(term.series for term in step[2]))
         met = [group for group in groups if group[0] & names]
         groups = [group for group in groups if not group[0] & names]
         groups.append((names.union(*(g[0] for g in met)), [*(s for g in met for s in g[1]), step]))
@@ -166,7 +174,7 @@ def _loop(sums: list[_Step], inner: dict[Node, _Step], shared: set[Node]) -> lis
                 body.append(("load" if own_op == "series" else own_op, node, tuple(map(within, operands))))
         lost = apply("lost", total)
         kept += [total, lost]
-        body.append((_SUMS[op], total, (terms[0], within(terms[-1]), lost)))
+        body.append((_SUMS[op], total, (*map(within, (terms * 3)[:3]), lost)))
     return [("loop", sums[0][1], tuple(kept)), *body, ("end", sums[0][1], (*kept, *outside))]
 
 

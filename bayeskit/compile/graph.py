@@ -57,6 +57,7 @@ _ON_CONSTANTS: dict[str, Callable[..., float]] = {
     "square": lambda a: a * a,
 }
 TOTALS = ("total", "loose_total")
+SUMS = ("sum", "sum_log1p", "sum_log1p_square")  # what totals become in the kernels
 
 
 class Node:
@@ -82,7 +83,7 @@ class Node:
         self.op, self.args, self.label, self.nonnegative = op, args, label, nonnegative
         own = frozenset([label]) if isinstance(label, str) else frozenset()
         self.inputs: frozenset[str] = own.union(*(arg.inputs for arg in args))
-        below = () if op in (*TOTALS, "sum", "sum_log1p") else (arg.series for arg in args)
+        below = () if op in (*TOTALS, *SUMS) else (arg.series for arg in args)
         self.series: frozenset[str] = own if op == "series" else frozenset().union(*below)
 
     @property

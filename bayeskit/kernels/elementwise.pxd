@@ -4,7 +4,8 @@ cpdef enum Op:
     LOAD
     SPREAD
     ACCUMULATE
-    ACCUMULATE_LOG1P
+    ACCUMULATE_LOG1P  # log(1 + a*b)
+    ACCUMULATE_LOG1P_SQUARE  # log(1 + (a - b)^2*c)
     # Lane by lane.
     ADD
     SUB

@@ -4,6 +4,7 @@ cdef struct Instruction:
     int a
     int b
     int c
+    int carry  # the register in which a sum keeps its work in hand
 
 
 cdef struct Series:

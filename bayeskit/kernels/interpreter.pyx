@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, isfinite, log
 from libc.string cimport memcpy, memset
 
 from bayeskit.kernels.elementwise cimport (
-    ACCUMULATE, ACCUMULATE_LOG1P, ADD, LOAD, LOG, LOG1P, LOOP, SPREAD, apply, fill,
+    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, LOAD, LOG, LOG1P, LOOP, SPREAD, apply, fill,
 )
 from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, product_of_parts, total_of, vectorised
 
@@ -92,6 +92,7 @@ cdef class Machine:
                     loop_end, length, self.loops = i + at.b, self.series[at.a].length, True
             else:
                 sound = inputs <= at.result < registers and 0 <= at.b < registers and 0 <= at.c < registers
+                sound &= 0 <= at.carry < registers
                 sound &= at.op >= ADD or (at.op > LOOP and i <= loop_end)
                 if at.op == LOAD:
                     sound &= 0 <= at.a < count and self.series[at.a].length == length
@@ -164,10 +165,10 @@ cdef class Machine:
         cdef double[BLOCK] logs
         for i in range(head.b):
             at = head + 1 + i
-            if at.op == ACCUMULATE or at.op == ACCUMULATE_LOG1P:
+            if ACCUMULATE <= at.op < ADD:
                 self.block[at.result] = self.store + at.result * BLOCK
                 fill(padded(lanes), self.store + at.result * BLOCK, 0)
-                fill(padded(lanes), self.store + at.c * BLOCK, at.op == ACCUMULATE_LOG1P)
+                fill(padded(lanes), self.store + at.carry * BLOCK, at.op > ACCUMULATE)
         while lane < lanes:
             start = 0
             while start < length:
@@ -176,10 +177,10 @@ cdef class Machine:
             lane += BLOCK // count
         for i in range(head.b):
             at = head + 1 + i
-            if at.op == ACCUMULATE_LOG1P:
-                apply(LOG, lanes, logs, self.store + at.c * BLOCK, NULL, NULL)
+            if ACCUMULATE < at.op < ADD:
+                apply(LOG, lanes, logs, self.store + at.carry * BLOCK, NULL, NULL)
                 accumulate(Tile(0, lanes, 0, 1), logs, self.store + at.result * BLOCK, NULL)
-            if at.op == ACCUMULATE or at.op == ACCUMULATE_LOG1P:
+            if ACCUMULATE <= at.op < ADD:
                 pad(self.store + at.result * BLOCK, lanes)
 
     cdef void run_tile(self, const Instruction* head, Tile tile) noexcept nogil:
@@ -194,10 +195,11 @@ cdef class Machine:
             elif at.op == LOAD:
                 self.load(at, tile)
             elif at.op == ACCUMULATE:
-                accumulate(tile, self.block[at.a], out + tile.lane, self.store + at.c * BLOCK + tile.lane)
-            elif at.op == ACCUMULATE_LOG1P:
+                accumulate(tile, self.block[at.a], out + tile.lane, self.store + at.carry * BLOCK + tile.lane)
+            elif at.op > ACCUMULATE:
                 multiply(
-                    tile, self.block[at.a], self.block[at.b], out + tile.lane, self.store + at.c * BLOCK + tile.lane
+                    tile, Factors(self.block[at.a], self.block[at.b], self.block[at.c]),
+                    at.op == ACCUMULATE_LOG1P_SQUARE, out + tile.lane, self.store + at.carry * BLOCK + tile.lane,
                 )
             elif tile.count == 1 and tile.lane == 0:
                 self.block[at.result] = self.block[at.a]
@@ -249,43 +251,58 @@ cdef inline double sum_of(const double* terms, int count) noexcept nogil:
     return total_of(parts) + rest
 
 
-cdef inline double product_of(const double* a, const double* b, int count) noexcept nogil:
-    """The product of 1 + a*b over some terms."""
+cdef struct Factors:
+    # The terms under a sum of logs: a*b, or else (a - b)^2*c. None is negative.
+    const double* a
+    const double* b
+    const double* c
+
+
+cdef inline double term_at(Factors terms, bint is_square, Py_ssize_t i) noexcept nogil:
+    return (terms.a[i] - terms.b[i]) * (terms.a[i] - terms.b[i]) * terms.c[i] if is_square else terms.a[i] * terms.b[i]
+
+
+cdef inline double product_of(Factors terms, bint is_square, Py_ssize_t start, int count) noexcept nogil:
+    """The product of one plus each term."""
     cdef double[WIDTH] parts = [1, 1, 1, 1, 1, 1, 1, 1]
     cdef Py_ssize_t i, j
     cdef double rest = 1
     for i in range(count // WIDTH):
         for j in range(WIDTH):
-            parts[j] *= 1 + a[i * WIDTH + j] * b[i * WIDTH + j]
+            parts[j] *= 1 + term_at(terms, is_square, start + i * WIDTH + j)
     for i in range(count & -WIDTH, count):
-        rest *= 1 + a[i] * b[i]
+        rest *= 1 + term_at(terms, is_square, start + i)
     return product_of_parts(parts) * rest
 
 
-cdef double sum_of_logs(const double* a, const double* b, int count) noexcept nogil:
-    cdef double[BLOCK] terms, logs
+cdef double sum_of_logs(Factors terms, bint is_square, Py_ssize_t start, int count) noexcept nogil:
+    cdef double[BLOCK] work, logs
     cdef int i
     for i in range(BLOCK):
-        terms[i] = a[i] * b[i] if i < count else 0
-    apply(LOG1P, count, logs, terms, terms, terms)
+        work[i] = term_at(terms, is_square, start + i) if i < count else 0
+    apply(LOG1P, count, logs, work, work, work)
     return sum_of(logs, count)
 
 
-cdef vectorised multiply(Tile tile, const double* a, const double* b, double* total, double* product) noexcept nogil:
-    """Sum log(1 + a*b) with one log for many terms: none is negative, so a product serves until it overflows."""
+cdef vectorised multiply(Tile tile, Factors terms, bint is_square, double* total, double* product) noexcept nogil:
+    """Sum log1p of the terms with one log for many of them: their product serves until it would overflow."""
     cdef Py_ssize_t j
     cdef long full = tile.count > 1
     cdef double factor
     for j in range(0 if full else tile.lanes):
-        full += (a[j] * b[j] > FULL) | (product[j] > FULL)
+        full += (term_at(terms, is_square, j) > FULL) | (product[j] > FULL)
     if not full:
         for j in range(tile.lanes):
-            product[j] *= 1 + a[j] * b[j]
+            product[j] *= 1 + term_at(terms, is_square, j)
         return
     for j in range(tile.lanes):
-        factor = product_of(a + j * tile.count, b + j * tile.count, tile.count)
+        # Each form is spelled out, so that each gets a vector loop of its own.
+        if is_square:
+            factor = product_of(terms, True, j * tile.count, tile.count)
+        else:
+            factor = product_of(terms, False, j * tile.count, tile.count)
         if factor == INFINITY:
-            total[j] += sum_of_logs(a + j * tile.count, b + j * tile.count, tile.count)
+            total[j] += sum_of_logs(terms, is_square, j * tile.count, tile.count)
         elif factor > FULL or product[j] > FULL:
             total[j] += log(product[j])
             product[j] = factor
