@@ -37,7 +37,7 @@ fuzz: $(VENV)/.built
 	$(BIN)/python tests/notation/fuzz.py 600
 
 # The tests, on a copy whose kernels are built another way.
-sanitize: BUILD := CFLAGS="-g -fsanitize=address,undefined -fno-sanitize-recover=all" LDFLAGS=-fsanitize=address,undefined
+sanitize: BUILD := CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all" LDFLAGS=-fsanitize=address,undefined
 sanitize: RUN = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) $(shell $(CC) -print-file-name=libstdc++.so)"
 plain-libm: BUILD := BAYESKIT_PLAIN_LIBM=1
 sanitize plain-libm: $(VENV)/.extra-test

@@ -13,7 +13,8 @@ class Program:
     Attributes
     ----------
     code
-        Five C ints for each instruction: the operation, its result's register and three operands.
+        Six C ints for each instruction: the operation, its result's register, three operands, and the
+        register in which a sum keeps its work in hand.
     series
         How many arrays of observations the program's loops read.
     outputs

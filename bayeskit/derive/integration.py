@@ -65,11 +65,6 @@ def written_integral(function: Expr, measure: Measure) -> Expr:
     )
 
 
-def written_expectation(function: Expr, measure: Measure) -> Expr:
-    """The mean of a function, as a ratio of integrals."""
-    return written_integral(function, measure) / written_integral(S.One, measure)
-
-
 def searched(expr: Expr, facts: Facts, seconds: float) -> Expr | None:
     """The expression with its integrals done by SymPy, if each comes out readable and in time.
 

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, isfinite, log
 from libc.string cimport memcpy, memset
 
 from bayeskit.kernels.elementwise cimport (
-    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, LOAD, LOG, LOG1P, LOOP, SPREAD, apply, fill,
+    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, LOAD, LOG, LOG1P, LOOP, apply, fill,
 )
 from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, product_of_parts, total_of, vectorised
 
@@ -201,7 +201,7 @@ cdef class Machine:
                     tile, Factors(self.block[at.a], self.block[at.b], self.block[at.c]),
                     at.op == ACCUMULATE_LOG1P_SQUARE, out + tile.lane, self.store + at.carry * BLOCK + tile.lane,
                 )
-            elif tile.count == 1 and tile.lane == 0:
+            elif tile.count == 1 and tile.lane == 0:  # what is left is SPREAD
                 self.block[at.result] = self.block[at.a]
             else:
                 for j in range(tile.lanes):
@@ -324,7 +324,9 @@ cdef vectorised accumulate(Tile tile, const double* terms, double* total, double
         lost[j] = term - (total[j] - before) if isfinite(total[j]) else 0
 
 
-def run(program, const double[:] uniform, list varying, list series, double[:, ::1] out, unsigned char[::1] strained=None):
+def run(
+    program, const double[:] uniform, list varying, list series, double[:, ::1] out, unsigned char[::1] strained=None
+):
     """Run a program for each column of `out`, which has a row for each output.
 
     `strained` is set for the columns of every block in which some value overflowed or underflowed.
