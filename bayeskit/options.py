@@ -25,7 +25,9 @@ class Options:
         self._require("on_error", self.on_error in ("raise", "nan"), "raise or nan")
         whole = isinstance(self.threads, Integral) and self.threads >= 1
         self._require("threads", self.threads is None or whole, "a whole number from 1, or None for all")
-        self._require("rtol", isinstance(self.rtol, Real) and 1e-12 <= self.rtol <= 1e-3, "from 1e-12 to 1e-3")
+        self._require(
+            "rtol", isinstance(self.rtol, Real) and 1e-12 <= self.rtol <= 1e-3, "from 1e-12 to 1e-3"
+        )
         self._require("time_limit", isinstance(self.time_limit, Real) and self.time_limit >= 0, "0 or more")
 
     def _require(self, name: str, holds: bool, wanted: str) -> None:
