@@ -1,7 +1,7 @@
 """The law of a sum of one function of independent observations."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 from sympy import Abs, Add, Dummy, Expr, Indexed, Lambda, S, Sum, Symbol, expand, oo
 from sympy.logic.boolalg import Boolean
@@ -23,7 +23,7 @@ Total = Callable[[Expr], Expr]
 
 def _failures(law: Any, total: Total) -> Scalar:
     counted = families.NegativeBinomial(total(S.One), law.p)
-    return counted if law.start == 0 else counted.shifted(total(law.start))
+    return counted if law.start == 0 else cast(Scalar, counted.shifted(total(law.start)))
 
 
 # The families that are closed under sums. A parameter that is not totalled must be the same for every term.
@@ -73,11 +73,12 @@ def law_of_sum(
     found = _law_of_part(law, plain, part, facts) if term.has(plain) else None
     if found is None:
         return None
+    own: Scalar | None
     own, stretch = found[0], found[1] * scale
     if isinstance(own, families.Normal):
         own, stretch = _stretched(own, stretch, S.Zero, facts), S.One
     if over is not None:
-        own = _SUMS[type(own)](own, total) if type(own) in _SUMS else None
+        own = _SUMS[type(own)](own, total) if own is not None and type(own) in _SUMS else None
         if own is None or any(_varies(value, over) for value in (stretch, *_formulas(own))):
             return None
     return _stretched(own, stretch, total(offset), facts)
@@ -94,7 +95,9 @@ def _varies(expr: Expr, over: Range) -> bool:
 def _stretched(law: Scalar, scale: Expr, offset: Expr, facts: Facts) -> Scalar | None:
     """The law of ``scale * X + offset``."""
     if scale == 1:
-        return law if offset == 0 else law.shifted(offset) if law.continuous or offset.is_integer else None
+        if offset == 0:
+            return law
+        return cast(Scalar, law.shifted(offset)) if law.continuous or offset.is_integer else None
     if isinstance(law, families.Normal):
         return families.Normal(tidy(scale * law.loc + offset), var=tidy(scale**2 * law.variance))
     direction = facts.sign(scale)
@@ -126,7 +129,7 @@ def _law_of_part(law: Scalar, x: Symbol, part: Expr, facts: Facts) -> tuple[Scal
             measure, part = Measure(distance, right, S.Zero, oo), part.xreplace({x: centre + distance})
     for sign in (S.One, -S.One):
         found = _through(measure, sign * part, facts)
-        if type(found) in _SUMS:
+        if found is not None and type(found) in _SUMS:
             return found, sign
     return None
 

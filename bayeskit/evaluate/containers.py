@@ -131,7 +131,7 @@ def across(
 def labels_of(operands: Iterable[Operand]) -> dict[int, Any]:
     """The labels of the batch's axes, counted back from -1. Axes that are paired must be labelled alike."""
     first: dict[Any, tuple[Operand, Any]] = {}
-    for operand in (each for each in operands if library_of(type(each.value)) == "pandas"):
+    for operand in (each for each in operands if library_of(each.value.__class__) == "pandas"):
         roles = [*range(-operand.rank, 0), *map(str, operand.own)]
         for role, labels in zip(reversed(roles), reversed(operand.value.axes), strict=False):
             other, known = first.setdefault(role, (operand, labels))
@@ -145,7 +145,9 @@ def labels_of(operands: Iterable[Operand]) -> dict[int, Any]:
 
 def plain(operand: Operand) -> Operand:
     """The operand as NumPy holds it, if it is an array and not a lazy one."""
-    is_array = library_of(type(operand.value)) == "pandas" or isinstance(operand.value, list | tuple | range)
+    is_array = library_of(operand.value.__class__) == "pandas" or isinstance(
+        operand.value, list | tuple | range
+    )
     return operand._replace(value=as_numbers(operand.name, operand.value)) if is_array else operand
 
 

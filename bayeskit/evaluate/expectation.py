@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from sympy import Abs, Add, Expr, Piecewise, S, exp, expand_mul, factorial, log
+from sympy import Abs, Add, Expr, Piecewise, S, cosh, exp, expand_mul, factorial, log, sinh
 
 from bayeskit.compile.logarithms import log1p, signed_logs
 from bayeskit.evaluate.answers import ULP, Answer
@@ -21,6 +21,10 @@ from bayeskit.symbolic.measure import Measure
 @lru_cache(maxsize=256)
 def _signed_logs(function: Expr) -> dict[int, Expr]:
     """The logs of a function's two parts. A multiple of exp(z) - z - 1 takes its series near z = 0."""
+    size, last = function.as_independent(cosh, as_Add=False)
+    if isinstance(last, log) and isinstance(last.args[0], cosh):  # which cancels near zero in the same way
+        u = last.args[0].args[0]
+        return signed_logs(size * Piecewise((log1p(2 * sinh(u / 2) ** 2), Abs(u) < 1), (last, True)))
     for term in Add.make_args(function):
         size, power = term.as_independent(exp, as_Add=False)
         if isinstance(power, exp) and expand_mul(function - term + size * (1 + (z := power.args[0]))) == 0:

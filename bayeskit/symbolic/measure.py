@@ -1,4 +1,4 @@
-"""A law of one variable as formulas, not yet normalised: what a derivation and a quadrature both start from."""
+"""A law of one variable as formulas, not yet normalised: where derivation and quadrature both start."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -252,6 +252,11 @@ def test_the_mode_is_global_and_the_smallest_of_ties(law, mode):
         ("Gamma(3.5, rate=2)", "2/x - log(2/x) - 1", 0.6 + special.digamma(3.5) - math.log(4)),
         ("Gamma(3.5, rate=2)", "exp(2*x)", math.inf),
         ("StudentT(30, 0, 1)", "exp(-x/10) + x/10 - 1", math.inf),
+        (
+            "Normal(0, 1)",
+            "log(cosh(x))",
+            float(mp.quad(lambda x: mp.log(mp.cosh(x)) * mp.npdf(x), [-12, 0, 12])),
+        ),
         ("Normal(0, 1)", "exp(20*x)", math.exp(200)),
         ("Normal(0, sd=2.4)", "cos(x)", math.exp(-2.88)),
         ("Density(1/(1 + x^4), -oo, oo)", "x^4", math.inf),
