@@ -76,7 +76,7 @@ def law_of_sum(
     own: Scalar | None
     own, stretch = found[0], found[1] * scale
     if isinstance(own, families.Normal):
-        own, stretch = _stretched(own, stretch, S.Zero, facts), S.One
+        own, stretch = _stretched(found[0], stretch, S.Zero, facts), S.One
     if over is not None:
         own = _SUMS[type(own)](own, total) if own is not None and type(own) in _SUMS else None
         if own is None or any(_varies(value, over) for value in (stretch, *_formulas(own))):
