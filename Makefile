@@ -15,7 +15,7 @@ test: $(VENV)/.built $(VENV)/.extra-test
 lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out %.h,$(KERNELS))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -81,7 +81,7 @@ def law_of_sum(
         own = _SUMS[type(own)](own, total) if own is not None and type(own) in _SUMS else None
         if own is None or any(_varies(value, over) for value in (stretch, *_formulas(own))):
             return None
-    return _stretched(own, stretch, total(offset), facts)
+    return None if own is None else _stretched(own, stretch, total(offset), facts)
 
 
 def _formulas(law: Scalar) -> list[Expr]:

@@ -362,7 +362,10 @@ def test_an_improper_prior_has_a_normaliser_but_no_evidence():
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_an_interrupt_calls_off_the_rest_of_a_batch(threads):
+def test_an_interrupt_calls_off_the_rest_of_a_batch(threads, request):
+    # A shell starts its background jobs with interrupts ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     done = []
 
     def inner(rows):
