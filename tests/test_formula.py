@@ -139,7 +139,7 @@ def test_a_wrong_integral_from_sympy_is_not_used(monkeypatch):
         (bk.Linex(-0.5), lambda e: np.exp(-0.5 * e) + 0.5 * e - 1),
         (bk.Loss("(d - r)^4"), lambda e: e**4),
     ],
-    ids=str,
+    ids=lambda value: None if " at 0x" in str(value) else str(value),
 )
 def test_an_estimator_minimises_its_expected_loss(loss, cost):
     def expected(d):

@@ -30,7 +30,7 @@ FIVE = Range(i, Rational(5))
         (f.Poisson(2), x, stats.poisson(10)),
         (f.Geometric(0.3, start=1), x, stats.nbinom(5, 0.3, loc=5)),
     ],
-    ids=str,
+    ids=lambda value: None if " at 0x" in str(value) else str(value),
 )
 def test_the_sum_has_the_textbook_law(law, term, expected):
     found = law_of_sum(law, x, term, FIVE)
@@ -53,7 +53,7 @@ def test_a_correlator_is_normal_with_the_energy_of_the_signal():
         (f.Exponential(rate=1 + s**2), x),
         (f.Normal(0, 1), x**2 + x),
     ],
-    ids=str,
+    ids=lambda value: None if " at 0x" in str(value) else str(value),
 )
 def test_a_sum_with_no_known_law_gives_none(law, term):
     assert law_of_sum(law, x, term, FIVE) is None
