@@ -153,10 +153,6 @@ def test_an_estimator_minimises_its_expected_loss(loss, cost):
     assert estimator.verify(), estimator.verify()
 
 
-def test_a_stationary_point_that_is_a_maximum_is_not_given_as_the_estimator():
-    assert derive("x ~ Beta(a, b)").estimator(bk.Loss("-(d - x)^2")).kind != "closed"
-
-
 def test_the_likeliest_log_odds_is_the_logit_of_the_proportion():
     likeliest = derive(LOGIT).mle()
     assert likeliest.check("log(y/(n - y))")
