@@ -187,6 +187,10 @@ cdef class Machine:
         cdef const Instruction* at
         cdef double* out
         cdef int i, j
+        cdef Series series = self.series[head.a]
+        cdef const double* later = (
+            series.data + (self.row + tile.lane * self.row_step) * series.row_step + tile.start + 2 * BLOCK
+        )
         for i in range(head.b):
             at = head + 1 + i
             out = self.store + at.result * BLOCK
@@ -198,7 +202,7 @@ cdef class Machine:
                 accumulate(tile, self.block[at.a], out + tile.lane, self.store + at.carry * BLOCK + tile.lane)
             elif at.op > ACCUMULATE:
                 multiply(
-                    tile, Factors(self.block[at.a], self.block[at.b], self.block[at.c]),
+                    tile, Factors(self.block[at.a], self.block[at.b], self.block[at.c], later),
                     at.op == ACCUMULATE_LOG1P_SQUARE, out + tile.lane, self.store + at.carry * BLOCK + tile.lane,
                 )
             elif tile.count == 1 and tile.lane == 0:  # what is left is SPREAD
@@ -222,9 +226,6 @@ cdef class Machine:
             fill(padded(size), out, data[0])
         elif series.step == 1 and size % WIDTH == 0 and (tile.lanes == 1 or lane_step == tile.count):
             self.block[at.result] = data
-            # Memory then delivers the next tile while this one is worked on.
-            for j in range(size // WIDTH):
-                prefetch(data + size + j * WIDTH)
         else:
             for j in range(tile.lanes):
                 for k in range(tile.count):
@@ -256,6 +257,7 @@ cdef struct Factors:
     const double* a
     const double* b
     const double* c
+    const double* later  # observations that will soon be wanted
 
 
 cdef inline double term_at(Factors terms, bint is_square, Py_ssize_t i) noexcept nogil:
@@ -286,7 +288,7 @@ cdef double sum_of_logs(Factors terms, bint is_square, Py_ssize_t start, int cou
 
 cdef vectorised multiply(Tile tile, Factors terms, bint is_square, double* total, double* product) noexcept nogil:
     """Sum log1p of the terms with one log for many of them: their product serves until it would overflow."""
-    cdef Py_ssize_t j
+    cdef Py_ssize_t i, j
     cdef long full = tile.count > 1
     cdef double factor
     for j in range(0 if full else tile.lanes):
@@ -296,6 +298,9 @@ cdef vectorised multiply(Tile tile, Factors terms, bint is_square, double* total
             product[j] *= 1 + term_at(terms, is_square, j)
         return
     for j in range(tile.lanes):
+        # A few lines at a time, so that memory delivers later observations while these are worked on.
+        for i in range(tile.count // WIDTH):
+            prefetch(terms.later + j * tile.count + i * WIDTH)
         # Each form is spelled out, so that each gets a vector loop of its own.
         if is_square:
             factor = product_of(terms, True, j * tile.count, tile.count)
