@@ -137,7 +137,7 @@ def _propagated(node: Node, errors: list[Error]) -> Error:
             by_exponent = times(eb.of(b), abs(apply("log", abs(a)))) + ea.relative * abs(b)
             return Error(4 * UNIT, by_base + times(by_exponent, abs(node)))
         case "logaddexp":
-            shares = [times(_exp(u - node), error.of(u)) for u, error in ((a, ea), (b, eb))]
+            shares = [times(apply("exp", u - node), error.of(u)) for u, error in ((a, ea), (b, eb))]
             return Error(2 * UNIT, select(node > -math.inf, added(shares) + 4 * UNIT, 0))
         case _ if op in TOTALS:
             return _of_total(node, ea)
@@ -146,10 +146,6 @@ def _propagated(node: Node, errors: list[Error]) -> Error:
         case _ if op in (*COMPARISONS, "floor", "jump"):
             return Error()
     raise NotImplementedError(op)
-
-
-def _exp(u: Node) -> Node:
-    return apply("exp", u)
 
 
 def _of_total(node: Node, error: Error) -> Error:

@@ -82,7 +82,7 @@ def _default_needs(joint: Joint) -> list[Basic]:
             return [means.get(x, x) for x in joint.declaration.symbols]
         laws = [x for variable in joint.declaration.unknowns for x in variable.inputs]
         return [joint.log_kernel, *laws] if laws or joint.declaration.unknowns else [joint.log_constant]
-    priors = [e for p in joint.priors for e in (p.log_density, p.lower, p.upper, *sum(p.atoms, ()))]
+    priors = [e for p in joint.priors for e in p.formulas]
     return [joint.log_kernel, *joint.support, *priors]
 
 

@@ -292,13 +292,9 @@ class Posterior:
 
     def _known_names(self) -> Mapping[str, Basic]:
         measure = self.measure
-        parts = (
-            measure.log_density,
-            measure.lower,
-            measure.upper,
-            *(x for atom in measure.atoms for x in atom),
-        )
-        own = {x.name: x for part in parts for x in part.free_symbols if not isinstance(x, Indexed)}
+        own = {
+            x.name: x for part in measure.formulas for x in part.free_symbols if not isinstance(x, Indexed)
+        }
         return {**(self._names or own), measure.variable.name: measure.variable}
 
     def given(self, values: Values) -> "Posterior":
@@ -402,8 +398,7 @@ def _by_row(asked: Any, shape: tuple[int, ...]) -> tuple[Floats, Callable[[Float
 
 
 def _plain_values(measure: Measure, values: Mapping[str, Any]) -> Values:
-    parts = (measure.log_density, measure.lower, measure.upper, *(x for atom in measure.atoms for x in atom))
-    names, series = names_in(*parts)
+    names, series = names_in(*measure.formulas)
     shape = Batch(values, names - {measure.variable.name}, series).shape
     return Values(dict(values), shape=shape, given=values, axes=dict.fromkeys(series, (0,)))
 

@@ -91,8 +91,7 @@ class Quadrature(Source):
         self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
     ) -> None:
         super().__init__(measure, values, shape, rtol)
-        self._parts = (measure.log_density, measure.lower, measure.upper)
-        self._batch = self.batch(*self._parts)
+        self._batch = self.batch(*measure.formulas)
         self._findings: dict[tuple[Task, int, int], Findings] = {}
 
     def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Quadrature":
@@ -194,7 +193,9 @@ class Quadrature(Source):
         return values.reshape(points.shape)
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
-        return expectation(self.measure, function, self.batch(*self._parts, function), rows, self.rtol)
+        return expectation(
+            self.measure, function, self.batch(*self.measure.formulas, function), rows, self.rtol
+        )
 
     def outline(self, row: int) -> Floats:
         return panels_of(self.measure).outline(self._batch, row, self.rtol)
@@ -215,7 +216,7 @@ class Quadrature(Source):
 
     def _left_out(self, way: Way, rows: Rows, reference: Floats, offset: Expr) -> Floats:
         name, expr = self._left_out_formula(way)
-        batch = self.batch(*self._parts, offset).at(rows, name, reference[:, None])
+        batch = self.batch(*self.measure.formulas, offset).at(rows, name, reference[:, None])
         return precise_log(expr + offset).rows(batch, slice(0, count(rows)))
 
     @property

@@ -41,6 +41,11 @@ class Measure:
         return Measure(self.variable, log_density, self.lower, self.upper, self.lattice, atoms)
 
     @property
+    def formulas(self) -> tuple[Expr, ...]:
+        """Every formula in the measure."""
+        return (self.log_density, self.lower, self.upper, *(part for atom in self.atoms for part in atom))
+
+    @property
     def has_density(self) -> bool:
         """Whether there is anything besides the atoms."""
         return self.log_density is not S.NegativeInfinity
