@@ -4,6 +4,7 @@ To SymPy, ``exp(1000*x - 5000)`` is a polynomial of degree 6000 in ``exp(x)`` an
 holds it takes hours, however short the formula.
 """
 
+from functools import lru_cache
 from math import comb, prod
 
 from sympy import Add, Basic, Expr, Mul, Pow, exp, factor, factor_terms, together
@@ -30,6 +31,7 @@ def factored(expr: Expr) -> Expr:
     return factor(expr) if all(map(is_modest, bases)) else factor_terms(together(expr))
 
 
+@lru_cache(maxsize=4096)
 def _extent(expr: Basic) -> tuple[int, int] | None:
     """Bounds on the degree and on the number of terms. None if either is too high, here or in a part."""
     extents = [extent for argument in expr.args if (extent := _extent(argument)) is not None]
