@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import sympy
-from mpmath import mp, mpf
 from sympy import Basic, Expr, Function, S, exp, log, oo, pi, sqrt
 from sympy.core.function import ArgumentIndexError
 
 from bayeskit.symbolic import tails
+from bayeskit.symbolic.precision import mp, mpf, working
 from bayeskit.symbolic.printing import latex
 
 #: Gamma functions and factorials of larger numbers than this stay unevaluated.
@@ -66,18 +66,18 @@ def _evalf(numeric: Callable[..., mpf], arguments: tuple[Expr, ...], prec: int) 
     """A real function of real numbers to ``prec`` bits, or None if the arguments are not such numbers."""
     if not all(argument.is_number for argument in arguments):
         return None
-    working = prec + 64
-    values = [argument.evalf(working // 3) for argument in arguments]
+    bits = prec + 64
+    values = [argument.evalf(bits // 3) for argument in arguments]
     if not all(value.is_Number and value is not S.NaN for value in values):
         return None
-    with mp.workprec(working):
-        return Expr._from_mpmath(numeric(*(value._to_mpmath(working) for value in values)), prec)
+    with working(bits):
+        return Expr._from_mpmath(numeric(*(mpf(value._to_mpmath(bits)) for value in values)), prec)
 
 
 class Special(Function):
     """A real function, declared by its value in mpmath and its slope in its last argument."""
 
-    #: The function on mpmath numbers, at mpmath's working precision.
+    #: The function on mpmath numbers, at the working precision of ``precision.mp``.
     numeric: ClassVar[Callable[..., mpf]]
     #: Exact values, by the last argument.
     known: ClassVar[dict[Any, Any]] = {}
