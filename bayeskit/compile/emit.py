@@ -7,10 +7,9 @@ from itertools import groupby
 from bayeskit.compile.functions import EXPANSIONS
 from bayeskit.compile.graph import ONE, SUMS, ZERO, Node, apply, in_order, rewritten, select
 from bayeskit.kernels.elementwise import Op
-from bayeskit.kernels.special import Special
 from bayeskit.program import Program
 
-_CODES: dict[str, int] = {member.name.lower(): member.value for member in (*Op, *Special)}
+_CODES: dict[str, int] = {member.name.lower(): member.value for member in Op}
 _SUMS = {op: op.replace("sum", "accumulate") for op in SUMS}
 
 # An operation, the node whose register it writes, and the nodes whose registers it reads.

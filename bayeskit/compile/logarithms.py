@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import reduce
 from typing import ClassVar
 
-from mpmath import mp, mpf
 from sympy import (
     Abs,
     Add,
@@ -26,6 +25,7 @@ from sympy import (
 )
 
 from bayeskit.symbolic.functions import Phi, Q, gamma_p, gamma_q, loggamma, logistic
+from bayeskit.symbolic.precision import mp, mpf
 
 
 class Fused(Function):

@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
@@ -45,8 +45,8 @@ class Batch:
                 self.shape = np.broadcast_shapes(own, self.shape) if self.shape else own
         self.shared, self.size = frozenset(shared), math.prod(self.shape)
 
-    def column(self, name: str, rows: Rows) -> Floats:
-        """A name's values in some rows, as doubles. Nothing is copied that a view can serve."""
+    def column(self, name: str, rows: Rows, types: Container[Any] = (float,)) -> Floats:
+        """Some rows of a name, as doubles unless they have one of the types: a view, if one can serve."""
         array = self.arrays[name]
         own = array.shape[-1:] if name in self.series else ()
         if name in self.shared:
@@ -56,7 +56,7 @@ class Batch:
             picked = array.reshape((self.size, *own))[rows]
         else:
             picked = np.broadcast_to(array, self.shape + own)[np.unravel_index(indices(rows), self.shape)]
-        return picked if picked.dtype == float and picked.flags.aligned else picked.astype(float)
+        return picked if picked.dtype in types and picked.flags.aligned else picked.astype(float)
 
     def row(self, index: int) -> dict[str, Any]:
         """The values of one problem."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from bayeskit.evaluate import stand_ins
 from bayeskit.evaluate.checks import Check, Fault, first, not_finite, shown
 from bayeskit.evaluate.containers import any_container, labels_of, operands_of
 from bayeskit.evaluate.keywords import as_numbers, read_shapes
-from bayeskit.evaluate.values import Recipe, Values, row_sums
+from bayeskit.evaluate.values import Recipe, Values
 from bayeskit.notation.declaration import Condition, Statistic, leaves, name_of
 from bayeskit.options import current
 from bayeskit.symbolic.parse import suggestion
@@ -145,6 +145,7 @@ class _Plan:
             from bayeskit.evaluate.strays import strays_of
 
             self.checks += [each for each in strays_of(joint) if each.names and set(each.names) <= available]
+        self.compared = {name for check in self.checks for name in check.names}
 
     def _find_recipes(self, statistics: Sequence[Statistic], settled: Mapping[str, Expr]) -> set[str]:
         """Settle how each name that was not passed follows from those that were, and give all the names."""
@@ -250,15 +251,14 @@ class _Plan:
         return Values(known, self.recipes, shape, None, keywords, self.listed, self.axes)
 
     def _faults(self, values: Values, unscanned: Collection[str]) -> Iterable[Fault]:
-        @cache
-        def extent(name: str) -> tuple[float, float]:
-            return float(np.min(values[name])), float(np.max(values[name]))
-
         for name in (name for name in self.names if name not in unscanned):
-            # A sum is finite only if its terms are. It takes one pass, and a sample's is often needed anyway.
-            array, axes = values[name], len(self.axes.get(name, ()))
-            total = values[self.sums[name]] if name in self.sums else _quick_total(array)
-            if not np.isfinite(total).all() and (fault := not_finite(name, array, axes, name in self.extra)):
+            # A sum is finite only if its terms are, and a sample's is often needed anyway.
+            if name in self.sums and name not in self.compared:
+                is_finite = values.extent(self.sums[name]).is_finite
+            else:
+                is_finite = values.extent(name).is_finite
+            axes = len(self.axes.get(name, ()))
+            if not is_finite and (fault := not_finite(name, values[name], axes, name in self.extra)):
                 yield fault
         for name, recipes in self.twice.items():
             others = Values(
@@ -272,8 +272,10 @@ class _Plan:
                 yield Fault(
                     failing, f"{passed} was passed, but the model and the other values give {implied}."
                 )
-        yield from (fault for check in self.checks if (fault := check.fault(values, extent)))
+        yield from (fault for check in self.checks if (fault := check.fault(values)))
         for statistic in self.fragile:
+            if values.extent(statistic.name).is_finite:
+                continue
             if fault := not_finite(statistic.name, values[statistic.name], 0, infinite_is_fine=False):
                 cause = f" It comes from {statistic.term}: look for data at an end of the support."
                 yield fault._replace(message=fault.message + cause)
@@ -292,12 +294,6 @@ class _Plan:
 
 
 _plan = lru_cache(maxsize=512)(_Plan)
-
-
-def _quick_total(value: Any) -> Any:
-    if not np.ndim(value):
-        return value
-    return row_sums(value) if value.dtype.kind == "f" else 0
 
 
 def _sizes(joint: Joint) -> set[str]:

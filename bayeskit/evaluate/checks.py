@@ -1,7 +1,7 @@
 """Check values against conditions, and name the first that fails by symbol, index and value."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from sympy import Basic, Eq, Indexed, Symbol, floor
 
 from bayeskit.derive.support import is_inequality
 from bayeskit.evaluate.arithmetic import Function, aligned, blocks, elementwise
+from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import Condition, leaves, name_of
 
 
@@ -53,22 +54,20 @@ class Check:
         self.names = [name_of(symbol) for symbol in self.symbols]
         self.indexed = any(isinstance(symbol, Indexed) for symbol in self.symbols)
         self.holds: Function = elementwise(relation)
-        self._whole = isinstance(relation, Eq) and {relation.lhs, relation.rhs} == {
-            x := self.symbols[0],
-            floor(x),
-        }
+        first_symbol = self.symbols[0]
+        self._whole = isinstance(relation, Eq) and set(relation.args) == {first_symbol, floor(first_symbol)}
         sides = (relation.gts, relation.lts) if is_inequality(relation) else ()
-        self._sides = (
-            sides if all(isinstance(side, Symbol | Indexed) or side.is_number for side in sides) else ()
-        )
+        is_bare = all(isinstance(side, Symbol | Indexed) or side.is_number for side in sides)
+        #: Of a bare comparison, the names on its greater side (0) and on its lesser side (1).
+        self._sides = {k: name_of(side) for k, side in enumerate(sides) if is_bare and not side.is_number}
 
-    def fault(self, values: Mapping[str, Any], extent: Callable[[str], tuple[float, float]]) -> Fault | None:
-        """What fails, if anything. ``extent`` gives the least and the greatest value of a name."""
+    def fault(self, values: Values) -> Fault | None:
+        """What fails, if anything."""
+        if self._plainly_holds(values):
+            return None
         arrays = aligned(self.symbols, values, self.indexed)
         shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
         if shape and math.prod(shape) == 0:
-            return None
-        if shape and self._plainly_holds(arrays, extent):
             return None
         if shape and all(np.all(self.holds(block)) for _, block in blocks(arrays, shape)):
             return None
@@ -78,14 +77,11 @@ class Check:
         failing = np.broadcast_to(failing, shape)
         return Fault(failing.any(axis=-1) if self.indexed else failing, self._message(values, first(failing)))
 
-    def _plainly_holds(self, arrays: Mapping[str, Any], extent: Callable[[str], tuple[float, float]]) -> bool:
+    def _plainly_holds(self, values: Values) -> bool:
+        """Whether the extents of the values show that it holds."""
         if self._whole:
-            return bool(arrays[self.names[0]].dtype.kind in "iu")
-        worst = {
-            name_of(side): extent(name_of(side))[end]
-            for end, side in enumerate(self._sides)
-            if not side.is_number
-        }
+            return values.extent(self.names[0]).whole
+        worst = {name: values.extent(name)[end] for end, name in self._sides.items()}
         return bool(worst) and bool(self.holds(worst))
 
     def _message(self, values: Mapping[str, Any], index: tuple[int, ...]) -> str:

@@ -1,11 +1,12 @@
 """Any formula, compiled, and right in doubles.
 
 The compiled formula also bounds its own rounding error. Rows where the bound is too large go to mpmath.
+In a large batch, one bound serves most rows: see `screening`.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,18 +14,22 @@ from sympy import Basic, Expr, Indexed, Sum, Symbol
 
 from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
 from bayeskit.compile.lower import Lowering, NotCompilable
-from bayeskit.compile.rounding import SILENT, TINY, UNBOUNDED, rounding_error
+from bayeskit.compile.rounding import SILENT, TINY, UNBOUNDED, Error, rounding_error
 from bayeskit.compile.shortcuts import with_shared_exponentials
-from bayeskit.evaluate.batch import Batch, Floats, Rows, count, in_chunks, indices, shaped
+from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count, in_chunks, shaped
 from bayeskit.evaluate.exact import exact
+from bayeskit.evaluate.extents import extent_of
+from bayeskit.evaluate.values import Values
 from bayeskit.options import current
 
 if TYPE_CHECKING:
     from bayeskit.evaluate.routine import Routine
+    from bayeskit.evaluate.screening import Screen
 
 #: The largest relative error that a compiled value may have, by its own worst-case bound.
 TOLERANCE = 1e-10
-_CHUNK = 1 << 16
+_CHUNK = 1 << 18
+_SCREENED_FROM = 1 << 16  # rows
 
 
 @lru_cache(maxsize=1024)
@@ -43,9 +48,8 @@ class Evaluator:
     Parameters
     ----------
     floor
-        A value smaller than this need only be right to a fraction of this. It may be a formula,
-        and is one for a logarithm. If it
-        is infinite, only results that are not numbers are recomputed.
+        A value smaller than this need only be right to a fraction of this. It may be a formula, and is one
+        for a logarithm. If it is infinite, only results that are not numbers are recomputed.
 
     Examples
     --------
@@ -63,72 +67,121 @@ class Evaluator:
             self.expr = expr.xreplace({x: Symbol(x.base.name, **x.assumptions0) for x in expr.atoms(Indexed)})
             self.series -= names_in(expr)[1]
         self._is_checked = floor != math.inf
-        self._routines: dict[tuple[bool, bool], Routine | None] = {}
+        self._routines: dict[tuple[bool, bool], Routine] = {}
+        self._screens: dict[frozenset[str], Screen] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return evaluator, (self.expr, self.floor, self.tolerance)
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
+        return self.with_gaps(values)[0]
+
+    def with_gaps(self, values: Mapping[str, Any]) -> tuple[Any, bool]:
+        """The result, and whether it holds a NaN."""
         batch = Batch(values, self.names, self.series)
-        chunk = _CHUNK * 64 // (63 + batch.observations)
-        if batch.size <= chunk:
-            return shaped(self.rows(batch, slice(0, batch.size)), batch.shape)
-        result = np.empty(batch.size)
+        result, gaps = np.empty(batch.size), list[bool]()
+        least = self._least_size(batch, values) if batch.size >= _SCREENED_FROM else math.nan
 
         def work(rows: Rows) -> None:
-            self.rows(batch, rows, result[None, rows])
+            nonlocal least
+            out = result[rows]
+            again = self._bare.doubtful(batch, rows, out[None], least) if least < math.inf else rows
+            if again is not None and count(again) > len(out) / 8:
+                least = math.nan  # The screen does not pay here.
+                gaps.append(self._fill(batch, rows, out))
+            elif again is not None:
+                gaps.append(self._fill(batch, among(rows, again), found := np.empty(count(again))))
+                out[again] = found
 
+        chunk = _CHUNK * 16 // (15 + batch.observations)
         in_chunks(work, slice(0, batch.size), chunk, current().threads)
-        return shaped(result, batch.shape)
+        return shaped(result, batch.shape), any(gaps)
 
-    def rows(self, batch: Batch, rows: Rows, out: Floats | None = None) -> Floats:
-        """The values in some rows of a batch, written into `out` if it is given."""
-        result: Floats = self._compiled(batch, rows, False, out)[0]
-        for position in missing(result):
-            result[position] = float(exact(self.expr, batch.row(indices(rows)[position])))
+    def rows(self, batch: Batch, rows: Rows) -> Floats:
+        """The values in some rows of a batch."""
+        self._fill(batch, rows, result := np.empty(count(rows)))
         return result
 
     def vouched(self, batch: Batch, rows: Rows) -> Floats:
         """The values that compiled code can vouch for, with NaN for the others; and error bounds."""
-        return self._compiled(batch, rows, True, None)
-
-    def _compiled(self, batch: Batch, rows: Rows, with_bound: bool, out: Floats | None) -> Floats:
-        result = np.empty((1 + with_bound, count(rows))) if out is None else out
-        if (routine := self._routine(with_bound, False)) is None:
-            result.fill(np.nan)
-            return result
-        strained = bytearray(count(rows))
-        routine(batch, rows, strained, result)
-        if self._is_checked and 1 in strained and (guarded := self._routine(with_bound, True)):
-            again = np.flatnonzero(np.frombuffer(strained, np.int8))
-            result[:, again] = guarded(batch, indices(rows)[again])
+        self._compiled(batch, rows, result := np.empty((2, count(rows))))
         return result
 
-    def _routine(self, with_bound: bool, guarded: bool) -> "Routine | None":
+    def _fill(self, batch: Batch, rows: Rows, out: Floats) -> bool:
+        """Write the values, and say whether one is NaN."""
+        self._compiled(batch, rows, out[None])
+        has_gaps = False
+        for position in missing(out):
+            row = rows.start + position if isinstance(rows, slice) else rows[position]
+            out[position] = float(exact(self.expr, batch.row(row)))
+            has_gaps |= math.isnan(out[position])
+        return has_gaps
+
+    def _compiled(self, batch: Batch, rows: Rows, out: Floats) -> None:
+        """Write a row of values, and a row of bounds if there is room for it."""
+        if self._graph is None:
+            return out.fill(np.nan)
+        again = self._routine(len(out) > 1, False).doubtful(batch, rows, out)
+        if self._is_checked and again is not None:
+            out[:, again] = self._routine(len(out) > 1, True)(batch, among(rows, again))
+        return None
+
+    def _least_size(self, batch: Batch, values: Mapping[str, Any]) -> float:
+        """The size from which results need no bound of their own, or NaN if they all do."""
+        from bayeskit.evaluate.screening import Screen
+
+        if self._graph is None or self.series or not self._is_checked or isinstance(self.floor, Expr):
+            return math.nan
+        value, error = self._quick
+        if self._is_always_right(error):
+            return 0.0
+        if (varying := self.names - batch.shared) not in self._screens:
+            self._screens[varying] = Screen(value, error.of(value), self.tolerance, self.floor, varying)
+        extents = {
+            x: values.extent(x) if isinstance(values, Values) else extent_of(values[x]) for x in varying
+        }
+        return self._screens[varying].least_size(batch, extents)
+
+    @cached_property
+    def _graph(self) -> Node | None:
+        try:
+            return Lowering()(self.expr)
+        except NotCompilable:
+            return None
+
+    @cached_property
+    def _quick(self) -> tuple[Node, Error]:
+        """The form that is right while nothing overflows or underflows, and its error."""
+        assert self._graph is not None
+        value = with_shared_exponentials(self._graph) if self._is_checked else self._graph
+        return value, rounding_error(value, SILENT)
+
+    @cached_property
+    def _bare(self) -> "Routine":
+        from bayeskit.evaluate.routine import Routine
+
+        return Routine(self._quick[:1])
+
+    def _is_always_right(self, error: Error) -> bool:
+        return error.absolute is ZERO and error.relative <= self.tolerance
+
+    def _routine(self, with_bound: bool, guarded: bool) -> "Routine":
         if (with_bound, guarded) not in self._routines:
             from bayeskit.evaluate.routine import Routine
 
-            try:
-                outputs = self._outputs(guarded)
-                self._routines[with_bound, guarded] = Routine(outputs[: 1 + with_bound])
-            except NotCompilable:
-                self._routines[with_bound, guarded] = None
+            assert self._graph is not None
+            value, error = (self._graph, rounding_error(self._graph, UNBOUNDED)) if guarded else self._quick
+            self._routines[with_bound, guarded] = Routine(self._outputs(value, error)[: 1 + with_bound])
         return self._routines[with_bound, guarded]
 
-    def _outputs(self, guarded: bool) -> list[Node]:
+    def _outputs(self, value: Node, error: Error) -> list[Node]:
         """The value, with NaN wherever its error may be too large, and the bound on that error."""
-        value = Lowering()(self.expr)
-        if self._is_checked and not guarded:
-            value = with_shared_exponentials(value)
-        error = rounding_error(value, UNBOUNDED if guarded else SILENT)
         bound = select(abs(value) < math.inf, error.of(value), error.absolute)
-        if not self._is_checked or (error.absolute is ZERO and error.relative <= self.tolerance):
+        if not self._is_checked or self._is_always_right(error):
             return [value, bound]
-        allowed = self.tolerance * apply("max", abs(value), self._floor()) + 64 * TINY
         # A finite allowance refuses an infinite error even where the value is infinite too.
-        too_large = (error.absolute if error.relative <= self.tolerance else bound) > apply(
-            "min", allowed, 1e301
-        )
+        allowed = apply("min", self.tolerance * apply("max", abs(value), self._floor()) + 64 * TINY, 1e301)
+        too_large = (error.absolute if error.relative <= self.tolerance else bound) > allowed
         return [select(too_large, math.nan, value), bound]
 
     def _floor(self) -> Operand:

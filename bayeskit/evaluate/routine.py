@@ -5,12 +5,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeskit.compile.emit import emit, expanded, hoisted
 from bayeskit.compile.graph import Node, in_order
 from bayeskit.evaluate.batch import Batch, Floats, Rows, count
-from bayeskit.kernels.interpreter import run
+from bayeskit.kernels.columns import READABLE
+from bayeskit.kernels.sweep import run
 from bayeskit.program import Program
+
+Marks = NDArray[np.uint8]
 
 _FIRST = slice(0, 1)
 
@@ -32,13 +36,9 @@ class _Stage(NamedTuple):
         )
         return cls(program, [str(node.label) for node in inputs], series)
 
-    def run_once(self, batch: Batch, out: Floats, strained: bytearray | None) -> None:
+    def run_once(self, batch: Batch, out: Floats, marks: Marks | None) -> int:
         uniform = np.array([batch.arrays[name].item() for name in self.inputs], float)
-        run(self.program, uniform, [], [batch.column(name, _FIRST) for name in self.series], out, strained)
-
-    def run(self, batch: Batch, rows: Rows, common: Floats, out: Floats, strained: bytearray | None) -> None:
-        inputs = [batch.column(name, rows) for name in self.inputs]
-        run(self.program, common, inputs, [batch.column(name, rows) for name in self.series], out, strained)
+        return run(self.program, uniform, [], [batch.column(x, _FIRST) for x in self.series], out, marks)
 
 
 class Routine:
@@ -53,21 +53,32 @@ class Routine:
     def _alone(self) -> _Stage:
         return _Stage.of(self._outputs, None)
 
-    def __call__(
-        self, batch: Batch, rows: Rows, strained: bytearray | None = None, out: Floats | None = None
-    ) -> Floats:
-        """A row for each output. `strained` marks the rows that may have overflowed or underflowed."""
-        out = np.empty((len(self._outputs), count(rows))) if out is None else out
-        if batch.size == out.shape[1] == 1:
-            self._alone.run_once(batch, out, strained)
-            return out
+    def __call__(self, batch: Batch, rows: Rows) -> Floats:
+        """A row for each output."""
+        out = np.empty((len(self._outputs), count(rows)))
+        self._run(batch, rows, out, None, None)
+        return out
+
+    def doubtful(self, batch: Batch, rows: Rows, out: Floats, least: float | None = None) -> Rows | None:
+        """Fill `out`, and give the positions, if any, at which a value may have overflowed or underflowed.
+
+        With `least`, those at which the first output is NaN or smaller than that are given too.
+        """
+        marks = np.zeros(count(rows), np.uint8)
+        if not (marked := self._run(batch, rows, out, marks, least)):
+            return None
+        return slice(0, marked) if marked == len(marks) else np.flatnonzero(marks.view(bool))
+
+    def _run(self, batch: Batch, rows: Rows, out: Floats, marks: Marks | None, least: float | None) -> int:
+        if batch.size == out.shape[1] == 1 and least is None:
+            return self._alone.run_once(batch, out, marks)
         if (shared := self.names & batch.shared) not in self._stages:
             common = hoisted(self._outputs, lambda node: node.inputs <= shared)
             self._stages[shared] = (_Stage.of(common, None), _Stage.of(self._outputs, common))
         once, each = self._stages[shared]
-        common_values, everywhere = np.empty((len(once.program.outputs), 1)), bytearray(1)
-        once.run_once(batch, common_values, everywhere)
-        each.run(batch, rows, common_values[:, 0], out, strained)
-        if strained is not None and everywhere[0]:
-            strained[:] = everywhere * len(strained)
-        return out
+        uniform = np.empty((len(once.program.outputs), 1))
+        everywhere = once.run_once(batch, uniform, np.zeros(1, np.uint8))
+        inputs = [batch.column(name, rows, READABLE) for name in each.inputs]
+        series = [batch.column(name, rows) for name in each.series]
+        marked = run(each.program, uniform[:, 0], inputs, series, out, marks, least)
+        return count(rows) if everywhere else marked

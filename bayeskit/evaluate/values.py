@@ -9,6 +9,7 @@ from sympy import Basic, Expr, Indexed
 
 from bayeskit.errors import DataError
 from bayeskit.evaluate.arithmetic import aligned, blocks, elementwise
+from bayeskit.evaluate.extents import Extent, extent_of
 from bayeskit.evaluate.matrices import matrix_value
 from bayeskit.notation.declaration import Statistic, leaves, name_of
 
@@ -95,6 +96,7 @@ class Values(Mapping[str, Any]):
     given: Mapping[str, Any] = field(default_factory=dict)
     listed: tuple[str, ...] = ()
     axes: Mapping[str, Sized] = field(default_factory=dict)
+    _extents: dict[str, Extent] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Any:
         try:
@@ -120,6 +122,12 @@ class Values(Mapping[str, Any]):
     def get(self, name: str, default: Any = None) -> Any:
         """The value, or the default if the values given do not determine it."""
         return self[name] if name in self else default  # noqa: SIM401 (this is get)
+
+    def extent(self, name: str) -> Extent:
+        """The least and the greatest value of a name."""
+        if name not in self._extents:
+            self._extents[name] = extent_of(self[name])
+        return self._extents[name]
 
     def with_(self, more: Mapping[str, Any]) -> "Values":
         """These values and some more, which are not checked."""

@@ -42,7 +42,29 @@ cpdef enum Op:
     STIRLING
     STIRLING_SLOPE
     STIRLING_CURVATURE
+    # One lane at a time, in the module `special`.
+    TAN
+    ASIN
+    ACOS
+    SINH
+    LOGGAMMA
+    POLYGAMMA
+    ZETA
+    NDTRI
+    ERFINV
+    LOG_IV
+    IV_RATIO
+    GAMMA_P
+    GAMMA_Q
+    GAMMA_P_INV
+    GAMMA_Q_INV
+    BETA_I
+    BETA_IC
+    BETA_I_INV
+    BETA_IC_INV
 
 
+cdef int prepare(int op) except -1
+cdef double special(int op, double a, double b, double c) noexcept nogil
 cdef void apply(int op, int lanes, double* out, const double* a, const double* b, const double* c) noexcept nogil
 cdef void fill(int lanes, double* out, double value) noexcept nogil

@@ -1,11 +1,29 @@
 """One operation over a block of lanes, in loops that the compiler turns into vector code."""
 
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport (
     M_PI, M_SQRT1_2, NAN, atan, cos, erf, erfc, exp, expm1, fabs, floor, log, log1p, pow, sin, sqrt, tanh,
 )
 
-from bayeskit.kernels.special cimport TAN, far_log_ndtr, far_mills, special
 from bayeskit.kernels.vector cimport larger, padded, smaller, vectorised
+
+ctypedef double (*Function)(int, double, double, double) noexcept nogil
+
+cdef Function from_scipy = NULL
+
+
+cdef int prepare(int op) except -1:
+    """Load the special functions if an operation needs them. SciPy takes longer to import than most jobs to run."""
+    global from_scipy
+    if from_scipy == NULL and (op >= TAN or op == LOG_NDTR or op == MILLS):
+        from bayeskit.kernels.special import FUNCTION
+        from_scipy = <Function> PyCapsule_GetPointer(FUNCTION, NULL)
+    return 0
+
+
+cdef double special(int op, double a, double b, double c) noexcept nogil:
+    """One value of an operation that has been prepared."""
+    return from_scipy(op, a, b, c)
 
 
 cdef void apply(int op, int lanes, double* out, const double* a, const double* b, const double* c) noexcept nogil:
@@ -17,7 +35,7 @@ cdef void apply(int op, int lanes, double* out, const double* a, const double* b
         elementary(op, n, out, a, b)
     elif op < STIRLING:
         normal_tail(op, n, out, a)
-    elif op < <int> TAN:
+    elif op < TAN:
         stirling(op, n, out, a)
     else:
         for i in range(lanes):
@@ -171,7 +189,7 @@ cdef vectorised normal_tail(int op, int n, double* out, const double* a) noexcep
             out[i] = exp(-a[i] * a[i] / 2) / (sqrt(2 * M_PI) * (1 - tail if a[i] > 0 else tail))
     for i in range(n if far else 0):
         if a[i] < -30:
-            out[i] = far_log_ndtr(a[i]) if op == LOG_NDTR else far_mills(a[i])
+            out[i] = special(op, a[i], 0, 0)
 
 
 cdef inline double bernoulli_series(double r, int order) noexcept nogil:

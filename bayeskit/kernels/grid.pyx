@@ -6,7 +6,6 @@ whether it has. The same samples give the cdf, by sinc interpolation.
 """
 
 import numpy as np
-from scipy.special import sici
 
 cimport cython
 from libc.float cimport DBL_EPSILON
@@ -37,10 +36,18 @@ cdef enum:
 cdef double WINDOW = 0.7  # how far from its node, in steps, a polynomial of the cdf holds
 
 
+def _sinc_areas(starts, width):
+    """The integrals of sinc over steps of at most one. SciPy's sici would serve, but is slow to import."""
+    nodes, weights = np.polynomial.legendre.leggauss(8)
+    return np.sinc(starts[:, None] + width * (nodes + 1) / 2) @ weights * width / 2
+
+
 def _step_responses():
     """For each distance from a node, the integral of its sinc function, as a polynomial around that point."""
     points = np.cos(np.pi * (np.arange(DEGREE) + 0.5) / DEGREE)
-    integrals = 0.5 + sici(np.pi * (np.arange(MOST_NODES, -MOST_NODES, -1) + WINDOW * points[:, None]))[0] / np.pi
+    distances = np.arange(MOST_NODES, -MOST_NODES, -1)
+    to_node = np.append(0, np.cumsum(_sinc_areas(np.arange(MOST_NODES), 1)))[abs(distances)] * np.sign(distances)
+    integrals = [0.5 + to_node + _sinc_areas(distances, WINDOW * point) for point in points]
     return np.ascontiguousarray(np.linalg.solve(np.vander(points, increasing=True), integrals).T)
 
 

@@ -3,18 +3,12 @@
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, isfinite, log
-from libc.string cimport memcpy, memset
 
 from bayeskit.kernels.elementwise cimport (
-    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, LOAD, LOG, LOG1P, LOOP, apply, fill,
+    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, BETA_I_INV, GAMMA_P_INV, LOAD, LOG, LOG1P, LOOP, apply, fill, prepare,
 )
+from bayeskit.kernels.medians cimport quantiles
 from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, product_of_parts, total_of, vectorised
-
-
-cdef extern from "<fenv.h>" nogil:
-    enum: FE_OVERFLOW, FE_UNDERFLOW
-    int fetestexcept(int)
-    int feclearexcept(int)
 
 
 cdef enum:
@@ -100,6 +94,7 @@ cdef class Machine:
                     sound &= 0 <= at.a < registers
             if not sound:
                 raise ValueError(f"instruction {i} is malformed, or reads series of unequal length")
+            prepare(at.op)
         for i in range(self.outputs):
             if not 0 <= self.output_register[i] < registers:
                 raise ValueError(f"output {i} is not a register")
@@ -154,7 +149,10 @@ cdef class Machine:
 
     cdef void step(self, const Instruction* at, int lanes) noexcept nogil:
         cdef double* out = self.store + at.result * BLOCK
-        apply(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
+        if at.op == GAMMA_P_INV or at.op == BETA_I_INV:
+            quantiles(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
+        else:
+            apply(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
         self.block[at.result] = out
 
     cdef void loop(self, const Instruction* head, int lanes) noexcept nogil:
@@ -327,47 +325,3 @@ cdef vectorised accumulate(Tile tile, const double* terms, double* total, double
         term, before = sum_of(terms + j * tile.count, tile.count) + lost[j], total[j]
         total[j] += term
         lost[j] = term - (total[j] - before) if isfinite(total[j]) else 0
-
-
-def run(
-    program, const double[:] uniform, list varying, list series, double[:, ::1] out, unsigned char[::1] strained=None
-):
-    """Run a program for each column of `out`, which has a row for each output.
-
-    `strained` is set for the columns of every block in which some value overflowed or underflowed.
-    """
-    cdef Py_ssize_t start = 0, rows = out.shape[1]
-    cdef Machine machine = Machine(program, series, rows, min(rows, BLOCK))
-    cdef int i, lanes
-    cdef bint raised
-    cdef const double[:] view
-    machine.expect(uniform.shape[0], len(varying), out.shape[0])
-    if strained is not None and strained.shape[0] != rows:
-        raise ValueError("there must be one flag for each column")
-    cdef Series* inputs = <Series*> PyMem_Calloc(machine.varying + 1, sizeof(Series))
-    if inputs == NULL:
-        raise MemoryError
-    try:
-        for i in range(machine.varying):
-            view = varying[i]
-            if view.shape[0] != rows:
-                raise ValueError(f"input {i} has {view.shape[0]} values, not {rows}")
-            inputs[i] = Series(&view[0], 0, view.strides[0] // 8, rows)
-        with nogil:
-            machine.set_uniform(&uniform[0], uniform.strides[0] // 8, min(rows, BLOCK))
-            feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
-            while start < rows:
-                lanes = min(rows - start, BLOCK)
-                for i in range(machine.varying):
-                    machine.attach(i, inputs[i].data + start * inputs[i].step, inputs[i].step, lanes)
-                machine.run(lanes, start, 1)
-                for i in range(machine.outputs):
-                    memcpy(&out[i, start], machine.output(i), lanes * sizeof(double))
-                raised = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) != 0
-                if raised:
-                    feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
-                if strained is not None:
-                    memset(&strained[start], raised, lanes)
-                start += lanes
-    finally:
-        PyMem_Free(inputs)

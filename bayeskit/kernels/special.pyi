@@ -1,4 +1,1 @@
-from enum import IntEnum
-
-class Special(IntEnum):
-    TAN = ...  # the other members are listed in special.pxd
+FUNCTION: object  # a capsule, which elementwise.pyx opens

@@ -9,7 +9,7 @@ import pytest
 from bayeskit.compile.emit import emit, expanded
 from bayeskit.compile.graph import apply, leaf
 from bayeskit.kernels import grid, panels
-from bayeskit.kernels.interpreter import run
+from bayeskit.kernels.sweep import run
 from bayeskit.kernels.report import Field, Task
 
 A, X = leaf("a"), leaf("x", series=True)

@@ -1,0 +1,37 @@
+"""What one pass over an array tells: its least and greatest values, and whether all are finite or whole."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_BUFFER = 1 << 15
+
+
+class Extent(NamedTuple):
+    """Both ends are NaN unless every value is finite."""
+
+    least: float
+    most: float
+    whole: bool
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether every value is."""
+        return not math.isnan(self.least)
+
+
+def extent_of(value: Any) -> Extent:
+    """The extent of a number, or of an array of any layout and real type, which is not copied."""
+    if type(value) is float:
+        end = value if math.isfinite(value) else math.nan
+        return Extent(end, end, value.is_integer())
+    from bayeskit.kernels.columns import READABLE, extent
+
+    value = np.asarray(value)
+    if value.dtype in READABLE and value.flags.aligned and (value.ndim == 1 or value.flags.forc):
+        return Extent(*extent(value if value.ndim == 1 else value.ravel("K")))
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    pieces = np.nditer(value, flags, [["readonly", "aligned"]], float, casting="unsafe", buffersize=_BUFFER)
+    least, most, whole = np.transpose([(math.inf, -math.inf, True), *map(extent, pieces)])  # type: ignore
+    return Extent(float(least.min()), float(most.max()), bool(whole.all()))
