@@ -101,8 +101,11 @@ class Formula(Worked):
 
         with options(**vars(self.settings)):
             values = self._bind(keywords)
-            result = (self.numeric or evaluator(self._evaluable))(values)
-        if self.settings.on_error == "raise" and np.isnan(result).any():
+            if self.numeric:
+                result, has_gaps = self.numeric(values), True
+            else:
+                result, has_gaps = evaluator(self._evaluable).with_gaps(values)
+        if self.settings.on_error == "raise" and has_gaps and np.isnan(result).any():
             index = "".join(f"[{k}]" for k in first(np.isnan(result))) if np.ndim(result) else ""
             raise UndefinedError(f"the {self.name}{index} does not exist at these values.")
         # A symbol that cancelled out still sets the shape of the batch.
