@@ -1,6 +1,6 @@
 """``python -m bayeskit``."""
 
-from bayeskit.cli import main
+from bayeskit.cli import run
 
 if __name__ == "__main__":
-    main(prog_name="bayeskit")
+    run()

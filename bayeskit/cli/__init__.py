@@ -1,15 +1,17 @@
 """The ``bayeskit`` command."""
 
+import gc
 import os
 from importlib import import_module
 from typing import Any
 
 import click
 
-from bayeskit.cli.arguments import BAD_INPUT, NO_ANSWER
+from bayeskit.cli.statuses import BAD_INPUT, INTERRUPTED, NO_ANSWER
 from bayeskit.errors import BayeskitError
 
 _MODULES = {"derive": "derive", "estimate": "estimate", "check": "check", "test": "detect"}
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 class _Commands(click.Group):
@@ -29,7 +31,7 @@ class _Commands(click.Group):
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            message, status = "interrupted.", 130
+            message, status = "interrupted.", INTERRUPTED
         except (BayeskitError, ImportError) as error:
             message, status = str(error), BAD_INPUT
         except OSError as error:
@@ -60,3 +62,15 @@ def main() -> None:
       bayeskit check "p ~ Beta(1, 1); y ~ Binomial(N, p)" --mean "(y + 1)/(N + 2)"
       bayeskit test --h0 "x[i] ~ Normal(0, 1)" --h1 "x[i] ~ Normal(1, 1)" --pfa 0.01 N=10
     """
+
+
+def run() -> None:
+    """The command as a process of its own, which can be set up for a short life."""
+    # Nearly all that a command allocates is modules and rows of data, which stay until it ends.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Its matrices are small, and idle BLAS threads spin for a tenth of a second after they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        main(prog_name="bayeskit")
+    finally:
+        gc.freeze()  # Python would search it all for cycles on the way out.

@@ -14,7 +14,6 @@ from bayeskit.losses import LOSSES, BaseLoss, Loss
 from bayeskit.symbolic.parse import parse_expression, suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
 
-WRONG, BAD_INPUT, NO_ANSWER = 1, 2, 3
 _MOST_BYTES = 2_000_000  # far past the parser's own limit
 
 Item = TypeVar("Item")

@@ -4,6 +4,7 @@ import click
 
 from bayeskit.cli import arguments
 from bayeskit.cli.questions import settled
+from bayeskit.cli.statuses import NO_ANSWER, WRONG
 from bayeskit.errors import ModelError
 from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss
@@ -11,7 +12,7 @@ from bayeskit.model import Model
 from bayeskit.verify.verdict import Verdict, weakest
 
 _MEANINGS = {"proved": "right", "agreed": "right", "undecided": "cannot tell", "failed": "wrong"}
-_STATUSES = {"undecided": arguments.NO_ANSWER, "failed": arguments.WRONG}
+_STATUSES = {"undecided": NO_ANSWER, "failed": WRONG}
 
 
 @click.command()

@@ -9,6 +9,7 @@ import click
 from bayeskit.cli import arguments
 from bayeskit.cli.questions import settled
 from bayeskit.cli.solutions import FORMATS, deliver_solution, style_options
+from bayeskit.cli.statuses import NO_ANSWER
 from bayeskit.cli.tables import chosen_format
 from bayeskit.errors import UndefinedError
 from bayeskit.formula import Formula
@@ -84,7 +85,7 @@ def derive(
     for formula in solutions:
         if isinstance(formula, Formula) and formula.verify().status == "failed":
             click.echo(f"Error: do not rely on the {formula.name}. Its check {formula.verify()!r}.", err=True)
-            raise click.exceptions.Exit(arguments.NO_ANSWER)
+            raise click.exceptions.Exit(NO_ANSWER)
 
 
 def _if_it_exists(derived: Any, result: str) -> Worked:
