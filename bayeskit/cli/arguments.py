@@ -107,12 +107,6 @@ def progress(items: Sequence[Item], label: str, long: bool = True) -> Iterator[I
 
 model_argument = click.argument("source", metavar="MODEL", callback=model_text)
 values_argument = click.argument("given", metavar="[NAME=VALUE]...", nargs=-1, callback=pairs)
-output_option = click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False),
-    help="Write to this file. Its ending chooses the format.",
-)
 loss_option = click.option(
     "--loss",
     "chosen_losses",

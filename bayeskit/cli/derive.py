@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from bayeskit.cli import arguments
+from bayeskit.cli.output import chosen_format, output_option
 from bayeskit.cli.questions import settled
 from bayeskit.cli.solutions import FORMATS, deliver_solution, style_options
 from bayeskit.cli.statuses import NO_ANSWER
-from bayeskit.cli.tables import chosen_format
 from bayeskit.errors import UndefinedError
 from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss, Squared
@@ -37,7 +37,7 @@ _RESULTS = (*_USUAL, "var", "cov", "mle", "pdf", "cdf", "evidence", "predictive"
 @arguments.event_option
 @arguments.unknown_option
 @click.option("--format", type=click.Choice(["text", "latex", "markdown"]), help="By default, text.")
-@arguments.output_option
+@output_option
 @style_options
 def derive(
     source: str,

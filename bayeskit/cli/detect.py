@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeskit.cli import arguments, solutions, tables
 from bayeskit.cli.figures import plot_option, save_figure
+from bayeskit.cli.output import chosen_format, deliver, output_option
 from bayeskit.cli.problems import Names, Problems, data_options, gather
 from bayeskit.decide import Costs, LikelihoodRatioTest
 from bayeskit.decide.rule import Rule
@@ -99,7 +100,7 @@ class _Report:
     type=click.Choice(["table", "csv", "json", "text", "latex", "markdown"]),
     help="The first three give numbers, and the others the worked solution.",
 )
-@arguments.output_option
+@output_option
 @plot_option("Draw the ROC curve")
 @solutions.style_options
 def detect(
@@ -130,7 +131,7 @@ def detect(
     report = _report(h0, h1, pfa, priors, solve, power, more)
     numeric = report.has_rule or more["data"] or report.data_names & given.keys()
     formats, usual = (_FORMATS, "table") if numeric else (solutions.FORMATS, "text")
-    format = tables.chosen_format(format, output, formats, usual)
+    format = chosen_format(format, output, formats, usual)
     as_table = format in tables.FORMATS.values()
     if as_table or plot or report.has_rule:
         problems = gather(report.names, given, **{name: more[name] for name in _DATA_OPTIONS})
@@ -141,7 +142,7 @@ def detect(
     if plot:
         save_figure(plot, lambda plots, ax: plots.roc(report.test, ax=ax, **design))
     if as_table:
-        tables.deliver(tables.formatted(results, format), output)
+        deliver(tables.formatted(results, format), output)
     else:
         in_numbers = report.has_rule and set(report.names.every) <= report.data_names | design.keys()
         worked = report.rule(design) if in_numbers else report.in_symbols(given)

@@ -11,9 +11,10 @@ import click
 
 from bayeskit.cli import arguments
 from bayeskit.cli.figures import plot_option, save_figure
+from bayeskit.cli.output import chosen_format, deliver, output_option
 from bayeskit.cli.problems import Names, Problems, data_options, gather
 from bayeskit.cli.questions import Question, own_symbols
-from bayeskit.cli.tables import FORMATS, chosen_format, deliver, formatted
+from bayeskit.cli.tables import FORMATS, formatted
 from bayeskit.errors import DataError, UndefinedError
 from bayeskit.losses import BaseLoss
 from bayeskit.model import Model
@@ -112,7 +113,7 @@ def _components(posterior: Any, unknown: str | None) -> Sequence[str]:
 @click.option("--evidence", is_flag=True, help="Also the log of the evidence.")
 @arguments.unknown_option
 @click.option("--format", type=click.Choice(list(FORMATS.values())), help="By default, a table.")
-@arguments.output_option
+@output_option
 @plot_option("Draw the posterior")
 def estimate(
     source: str,
@@ -154,22 +155,15 @@ def estimate(
 
 
 def _draw(plots: Any, ax: Any, report: _Report, problems: Problems) -> None:
-    model, values = (
-        report.model,
-        [report.for_the_model(problems.values(at)) for at in range(len(problems.rows))],
-    )
-    unknowns = _components(model.posterior(**values[0]), report.unknown)
-    if len(values) == 1 and len(unknowns) == 2:
+    model = report.model
+    values = [report.for_the_model(problems.values(at)) for at in range(len(problems.rows))]
+    posteriors = [model.posterior(**each) for each in values]
+    unknowns = _components(posteriors[0], report.unknown)
+    if len(values) > 1:
+        plots.densities(
+            [(problems.label(at), each[unknowns[0]]) for at, each in enumerate(posteriors)], ax=ax
+        )
+    elif len(unknowns) == 2:
         plots.contours(model, *unknowns, ax=ax, **values[0])
-    elif len(values) == 1:
-        plots.posterior(model, unknowns[0], ax=ax, **values[0])
     else:
-        texts = [column for column in problems.shown.values() if isinstance(column[0], str)]
-        labels = [
-            texts[0][at]
-            if texts
-            else ", ".join(f"{name} = {column[at]:g}" for name, column in problems.shown.items())
-            for at in range(len(problems.rows))
-        ]
-        posteriors = [model.posterior(**each)[unknowns[0]] for each in values]
-        plots.densities(list(zip(labels, posteriors, strict=True)), ax=ax)
+        plots.posterior(model, unknowns[0], ax=ax, **values[0])

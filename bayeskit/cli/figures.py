@@ -1,6 +1,5 @@
 """``--plot FILE``."""
 
-import importlib
 import io
 from collections.abc import Callable
 from pathlib import Path
@@ -31,13 +30,10 @@ def plot_option(purpose: str) -> Callable[[Any], Any]:
 
 def save_figure(path: str, draw: Callable[[Any, Any], object]) -> None:
     """Call ``draw(bayeskit.plot, ax)`` and write the figure. Matplotlib loads only now."""
-    try:
-        plots = importlib.import_module("bayeskit.plot")
-    except ImportError as error:
-        raise click.UsageError(str(error)) from None
+    import bayeskit.plot  # isort: skip (its error names the extra to install)
     from matplotlib.figure import Figure
 
     figure, image = Figure(figsize=(6.4, 4), dpi=150, layout="constrained"), io.BytesIO()
-    draw(plots, figure.subplots())
+    draw(bayeskit.plot, figure.subplots())
     figure.savefig(image, format=Path(path).suffix[1:].lower())
-    files.write(path, image.getvalue())
+    files.write(path, [image.getvalue()])

@@ -31,7 +31,9 @@ def plain_numbers(cells: list[str], mark: str) -> NDArray[np.float64] | None:
     """A whole column at once, if each cell is a finite number with no thousands separator."""
     if re.fullmatch(f"[-+0-9eE{mark}]*", "".join(cells)):
         with suppress(ValueError):
-            values = np.array([float(cell.replace(",", ".")) for cell in cells])
+            values = np.fromiter(
+                map(float, cells if mark == "." else (cell.replace(",", ".") for cell in cells)), float
+            )
             return values if np.isfinite(values).all() else None
     return None
 
@@ -39,7 +41,7 @@ def plain_numbers(cells: list[str], mark: str) -> NDArray[np.float64] | None:
 def decimal_mark(cells: Collection[str], usual: str) -> tuple[str, str | None]:
     """The decimal mark that the cells show, and a cell such as 1,234 that leaves it in doubt, if one does."""
     unusual = _OTHER[usual]
-    telling = (cell for cell in cells if unusual in cell)
+    telling = (cell for cell in cells if unusual in cell) if unusual in "".join(cells) else ()
     doubtful = next(
         (cell for cell in telling if (number(cell, "."), number(cell, ",")) != (None, None)), None
     )

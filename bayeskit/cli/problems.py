@@ -13,6 +13,7 @@ from sympy import Indexed
 
 from bayeskit.cli.arguments import numbers, pairs, progress, together
 from bayeskit.cli.sheet import Sheet, read_sheet
+from bayeskit.cli.tables import Columns
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, DataError
 from bayeskit.evaluate.stand_ins import catalogue
@@ -21,7 +22,6 @@ from bayeskit.notation.declaration import name_of
 _CELLS_TO_A_BATCH = 50_000
 _COUNT = "observations"
 
-Columns: TypeAlias = dict[str, list[Any]]
 Solver: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 data_options = together(
@@ -86,7 +86,7 @@ class Problems:
     shown: Columns
     observations: Collection[str] = ()
 
-    def values(self, which: list[int] | int) -> dict[str, Any]:
+    def values(self, which: NDArray[np.intp] | int) -> dict[str, Any]:
         """The keywords for one problem, or for a batch of problems with equally many rows."""
         if self.sheet is None:
             return dict(self.fixed)
@@ -99,35 +99,47 @@ class Problems:
             for name, column in self.sheet.numbers.items()
         }
 
+    def label(self, problem: int) -> str:
+        """What tells a problem apart: its first text, or else its numbers."""
+        texts = (column[problem] for column in self.shown.values() if isinstance(column, list))
+        values = (f"{name} = {column[problem]:g}" for name, column in self.shown.items())
+        return label if (label := next(texts, None)) is not None else ", ".join(values)
+
     def solved(self, solver: Solver, singly: bool = False) -> Columns:
         """The shown columns, and then each of the solver's results."""
-        results: dict[str, NDArray[Any]] = defaultdict(lambda: np.empty(len(self.rows), dtype=object))
+        results: dict[str, NDArray[Any]] = {}
         batches = list(self._batches(singly))
         for batch in progress(batches, "Computing", long=len(batches) > 1):
             for name, result in self._attempt(solver, batch).items():
-                results[name][batch] = np.asarray(result).astype(object)
-        renamed = {
-            f"{name} (result)" if name in self.shown else name: r.tolist() for name, r in results.items()
+                if name not in results:
+                    is_text = np.asarray(result).dtype.kind in "UO"
+                    results[name] = np.full(
+                        len(self.rows), "" if is_text else np.nan, object if is_text else float
+                    )
+                results[name][batch] = result
+        return self.shown | {
+            f"{name} (result)" if name in self.shown else name: each.tolist()
+            if each.dtype == object
+            else each
+            for name, each in results.items()
         }
-        return self.shown | renamed
 
-    def _batches(self, singly: bool) -> Iterator[list[int]]:
-        by_size = defaultdict(list)
-        for at, rows in enumerate(self.rows):
-            by_size[len(rows)].append(at)
-        for size, alike in by_size.items():
+    def _batches(self, singly: bool) -> Iterator[NDArray[np.intp]]:
+        sizes = np.fromiter(map(len, self.rows), int) if self.observations else np.ones(len(self.rows), int)
+        for size in dict.fromkeys(sizes.tolist()):
+            alike = np.flatnonzero(sizes == size)
             # One observation each would make a column, which cannot be told from one problem's data.
             alone = singly or (size == 1 and self.observations)
             step = 1 if alone else max(1, _CELLS_TO_A_BATCH // size)
             yield from (alike[start : start + step] for start in range(0, len(alike), step))
 
-    def _attempt(self, solver: Solver, batch: list[int]) -> Mapping[str, Any]:
+    def _attempt(self, solver: Solver, batch: NDArray[np.intp]) -> Mapping[str, Any]:
         """Solve a batch. If it fails, halve it until the problem at fault can be named."""
         try:
-            return solver(self.values(batch if len(batch) > 1 else batch[0]))
+            return solver(self.values(batch if len(batch) > 1 else int(batch[0])))
         except BayeskitError as error:
             if len(batch) == 1:
-                raise type(error)(self._located(str(error), batch[0])) from None
+                raise type(error)(self._located(str(error), int(batch[0]))) from None
             try:
                 self._attempt(solver, batch[: len(batch) // 2])
                 self._attempt(solver, batch[len(batch) // 2 :])
@@ -212,10 +224,7 @@ def _typed(names: Names, values: dict[str, Any]) -> Problems:
 
 
 def _row_by_row(fixed: dict[str, Any], sheet: Sheet) -> Problems:
-    shown = {
-        name: sheet.numbers[name].tolist() if name in sheet.numbers else cells
-        for name, cells in sheet.cells.items()
-    }
+    shown: Columns = {name: sheet.numbers.get(name, cells) for name, cells in sheet.cells.items()}
     return Problems(fixed, sheet, np.arange(len(sheet.lines))[:, None], shown)
 
 
@@ -241,5 +250,5 @@ def _grouped(
                     f"for all the observations. Write {name}[i] in the model, or pass --by {name}."
                 )
     shown: Columns = {name: [key[at] for key in groups] for at, name in enumerate(by)}
-    shown[_COUNT] = [len(rows) for rows in groups.values()]
+    shown[_COUNT] = np.fromiter(map(len, groups.values()), float)
     return Problems(fixed, sheet, list(groups.values()), shown, observations)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bayeskit.cli.arguments import pairs, together
-from bayeskit.cli.tables import deliver
+from bayeskit.cli.output import deliver
 from bayeskit.render import Worked, terminal
 
 FORMATS = {".txt": "text", ".tex": "latex", ".pdf": "latex", ".md": "markdown"}
@@ -45,9 +45,10 @@ def deliver_solution(worked: Worked, format: str, output: str | None, options: d
     if output and output.lower().endswith(".pdf"):
         worked.save(output, options["form"], **style)
     elif format == "latex":
-        deliver(worked.latex(options["form"], **style), output)
+        deliver([worked.latex(options["form"], **style)], output)
     elif format == "markdown":
-        deliver(worked.markdown(**style), output)
+        deliver([worked.markdown(**style)], output)
     else:
         columns = shutil.get_terminal_size((terminal.WIDTH, 0)).columns
-        deliver(worked.text(width=terminal.WIDTH if output else min(max(columns, 40), 120), **style), output)
+        width = terminal.WIDTH if output else min(max(columns, 40), 120)
+        deliver([worked.text(width=width, **style)], output)

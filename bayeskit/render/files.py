@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from bayeskit.errors import BayeskitError
@@ -11,17 +12,19 @@ from bayeskit.errors import BayeskitError
 _SECONDS_FOR_TEX = 120
 
 
-def write(path: str | os.PathLike[str], content: bytes) -> None:
+def write(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:
     """Replace a file in one move, so that a failure leaves the old one as it was."""
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced
-        Path(path).write_bytes(content)
+        with open(path, "wb") as stream:
+            stream.writelines(pieces)
         return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise BayeskitError(f"cannot write {path}: there is no folder {target.parent}.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayeskit-") as folder:
         draft = Path(folder, target.name)
-        draft.write_bytes(content)
+        with draft.open("wb") as stream:
+            stream.writelines(pieces)
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

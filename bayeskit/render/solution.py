@@ -75,7 +75,7 @@ class Worked:
             content = self.latex(form, **style).encode()
         else:
             content = (self.markdown if suffix == ".md" else self.text)(**style).encode()
-        files.write(path, content)
+        files.write(path, [content])
 
     def _repr_markdown_(self) -> str | None:
         return self.markdown(title="")

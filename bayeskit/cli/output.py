@@ -1,0 +1,34 @@
+"""Where a command's output goes, and in which format."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from bayeskit.render import files
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False),
+    help="Write to this file. Its ending chooses the format.",
+)
+
+
+def chosen_format(named: str | None, output: str | None, formats: dict[str, str], usual: str) -> str:
+    """The format that --format names, or else the one that the output file's ending implies."""
+    implied = formats.get(Path(output).suffix.lower()) if output else usual
+    if output and named and implied and named != implied and not output.lower().endswith(".txt"):
+        raise click.UsageError(f"--format {named} does not go with the file name {output}.")
+    if not (chosen := named or implied):
+        raise click.UsageError(f"End the name {output} in {', '.join(formats)}, or pass --format.")
+    return chosen
+
+
+def deliver(pieces: Iterable[str], output: str | None) -> None:
+    """Print, or replace the output file."""
+    if output:
+        files.write(output, map(str.encode, pieces))
+    else:
+        for piece in pieces:
+            click.echo(piece.encode(), nl=False)
