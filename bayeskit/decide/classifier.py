@@ -1,34 +1,32 @@
 """The Bayes classifier of declared classes."""
 
-import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayeskit.decide.alternatives import Alternatives
-from bayeskit.decide.atoms import Array
-from bayeskit.decide.costs import Costs, Stakes, position
-from bayeskit.decide.observations import law_of, require
-from bayeskit.decide.performance import confusion, mean_cost
-from bayeskit.decide.regions import Line, Region
-from bayeskit.decide.scoring import Scoring
-from bayeskit.decide.vectors import moments
+from bayeskit.decide.classes.confusion import confusion, mean_cost
+from bayeskit.decide.classes.regions import Line, Region
+from bayeskit.decide.classes.scoring import Scoring
+from bayeskit.decide.costs import Costs, position
+from bayeskit.decide.evaluation import Array, in_parts, law_of, require
+from bayeskit.decide.hypotheses.alternatives import Alternatives
+from bayeskit.decide.hypotheses.narrative import classes_steps
+from bayeskit.decide.hypotheses.vectors import moments
+from bayeskit.decide.stakes import Stakes
 from bayeskit.errors import DataError, ModelError
 from bayeskit.evaluate.binding import own_axes
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.simulate import simulate
-from bayeskit.evaluate.values import Values, as_number
+from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import name_of
 from bayeskit.options import current, options
 from bayeskit.render import Worked
 from bayeskit.symbolic.steps import Step
 
 if TYPE_CHECKING:
-    from bayeskit.decide.derived_classifier import DerivedClassifier
-
-_CHUNK = 1 << 15
+    from bayeskit.decide.derived.classifier import DerivedClassifier
 
 
 class Simulated(NamedTuple):
@@ -105,16 +103,16 @@ class BayesClassifier(Worked):
     def dimension(self) -> Any:
         """The length of an observed vector (a symbol, if it is not stated), or None for a scalar."""
         symbol = self._scoring.alternatives.declarations[0].observed[0].symbol
-        return (
-            None if not symbol.is_Matrix else int(symbol.rows) if str(symbol.rows).isdigit() else symbol.rows
-        )
+        if not symbol.is_Matrix:
+            return None
+        return int(symbol.rows) if str(symbol.rows).isdigit() else symbol.rows
 
     def prior_probabilities(self, /, **values: Any) -> Array:
         """P(class)."""
         stakes = self._scoring.stakes
         bound = self._scoring.alternatives.design_values(values, stakes.symbols)
         require("this", bound, *stakes.formulas)
-        return np.moveaxis(stakes.numbers(bound)[0], 0, -1)
+        return np.moveaxis(stakes.numbers(bound)[0], 0, -1).copy()
 
     @keeps_containers
     def log_probabilities(self, /, **values: Any) -> Array:
@@ -124,53 +122,37 @@ class BayesClassifier(Worked):
     @keeps_containers
     def probabilities(self, /, **values: Any) -> Array:
         """P(class | data)."""
-        logs = self.log_probabilities(**values)
-        return np.exp(logs, out=logs)
+        return self._of_data(values, self._scoring.probabilities, by_class=True)
 
     @keeps_containers
     def log_odds(self, label: Hashable, /, **values: Any) -> Any:
         """The log odds of one class against all the others: its logit."""
-        from scipy.special import logsumexp
-
-        logs, own = self.log_probabilities(**values), position(label, self.classes)
-        return as_number(logs[..., own] - logsumexp(np.delete(logs, own, axis=-1), axis=-1))
+        return self._of_data(values, partial(self._scoring.log_odds, position(label, self.classes)))
 
     @keeps_containers
     def odds(self, label: Hashable, /, **values: Any) -> Any:
         """The odds of one class against all the others."""
-        with np.errstate(over="ignore"):
-            return as_number(np.exp(self.log_odds(label, **values)))
+        return _exponential(self.log_odds(label, **values))
 
     @keeps_containers
     def discriminants(self, /, **values: Any) -> Array:
         """Log prior plus log-density, for each class."""
-        alternatives = self._scoring.alternatives
-
-        def each(bound: Values) -> Array:
-            priors = self._scoring.log_priors(bound)
-            return np.array([prior + alternatives.log_evidence(k, bound) for k, prior in enumerate(priors)])
-
-        return self._of_data(values, each, by_class=True)
+        return self._of_data(values, self._scoring.discriminants, by_class=True)
 
     @keeps_containers
     def log_evidence(self, /, **values: Any) -> Any:
         """The log-density of the data, whatever their class."""
-        from scipy.special import logsumexp
-
-        return as_number(logsumexp(self.discriminants(**values), axis=-1))
+        return self._of_data(values, lambda part: np.logaddexp.reduce(self._scoring.discriminants(part)))
 
     @keeps_containers
     def evidence(self, /, **values: Any) -> Any:
         """The density of the data, whatever their class."""
-        return as_number(np.exp(self.log_evidence(**values)))
+        return _exponential(self.log_evidence(**values))
 
     @keeps_containers
     def expected_costs(self, /, **values: Any) -> Array:
         """The expected cost of each decision, given the data."""
-        scoring = self._scoring
-        return self._of_data(
-            values, lambda v: scoring.expected(scoring.stakes.numbers(v)[1], v), by_class=True
-        )
+        return self._of_data(values, self._scoring.expected_costs, by_class=True)
 
     @keeps_containers
     def decide_index(self, /, **values: Any) -> Any:
@@ -189,29 +171,27 @@ class BayesClassifier(Worked):
     @keeps_containers
     def error_given(self, /, **values: Any) -> Any:
         """The probability that the decision for these data is wrong."""
-        choice = np.expand_dims(self._of_data(values, self._scoring.choice), -1)
-        return as_number(
-            (self.probabilities(**values) * (np.arange(len(self.classes)) != choice)).sum(axis=-1)
-        )
+        return self._of_data(values, self._scoring.error)
 
     def confusion(self, /, **values: Any) -> Array:
         """P(decision | class), with a row for each true class."""
-        return self._of_design(values, lambda row: confusion(self._scoring, row))
+        return self._of_design(values, partial(confusion, self._scoring))
 
     @keeps_containers
     def error_probability(self, /, **values: Any) -> Any:
         """The probability of a wrong decision. With the default costs it is the Bayes error."""
-        return self._of_design(values, lambda row: mean_cost(self._scoring, row, errors=True))
+        return self._of_design(values, partial(mean_cost, self._scoring, errors=True))
 
     @keeps_containers
     def risk(self, /, **values: Any) -> Any:
         """The expected cost."""
-        return self._of_design(values, lambda row: mean_cost(self._scoring, row))
+        return self._of_design(values, partial(mean_cost, self._scoring))
 
     def error_bound(self) -> float:
         """``(R - 1)/R``, which the Bayes error of R classes never exceeds."""
         return 1 - 1 / len(self.classes)
 
+    @keeps_containers
     def nearest_neighbor_bound(self, /, **values: Any) -> Any:
         """The most that the nearest-neighbour rule errs in the limit: ``P (2 - R P/(R - 1))``.
 
@@ -219,8 +199,7 @@ class BayesClassifier(Worked):
         """
         stakes = self._scoring.stakes
         plain = Scoring(self._scoring.alternatives, Stakes.of(stakes.priors, None, stakes.labels))
-
-        error = self._of_design(values, lambda row: mean_cost(plain, row))
+        error = self._of_design(values, partial(mean_cost, plain))
         return error * (2 - error / self.error_bound())
 
     def regions(self, /, **values: Any) -> list[Region]:
@@ -239,26 +218,19 @@ class BayesClassifier(Worked):
 
     def sample(self, size: int, rng: Any = None, /, **values: Any) -> tuple[Any, dict[str, Array]]:
         """Labels drawn from the priors, and data by name drawn from their classes."""
-        alternatives, bound, rng = (
-            self._scoring.alternatives,
-            self._single(values),
-            np.random.default_rng(rng),
-        )
+        alternatives, bound = self._scoring.alternatives, self._single(values)
+        rng = np.random.default_rng(rng)
         if not isinstance(size, int | np.integer) or size < 0:
             raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 0.")
         members = rng.choice(len(self.classes), size, p=self._scoring.stakes.numbers(bound)[0])
         parameters, draws = alternatives.parameters(bound), []
         for k, joint in enumerate(alternatives.joints):
-            own = {
-                name: parameters[name]
-                for name in map(name_of, joint.declaration.symbols)
-                if name in parameters
-            }
+            names = parameters.keys() & map(name_of, joint.declaration.symbols)
+            own = {name: parameters[name] for name in names}
             draws.append(simulate(joint, int((members == k).sum()), rng, own))
         order = np.argsort(np.argsort(members, kind="stable"))
-        return self._labels[members], {
-            name: np.concatenate([d[name] for d in draws])[order] for name in self.observed
-        }
+        data = {name: np.concatenate([each[name] for each in draws])[order] for name in self.observed}
+        return self._labels[members], data
 
     def simulated_error(self, size: int, rng: Any = None, /, **values: Any) -> Simulated:
         """The mean of :meth:`error_given` over drawn data, with its standard error."""
@@ -269,7 +241,7 @@ class BayesClassifier(Worked):
 
     def derive(self, /, **fixed: Any) -> "DerivedClassifier":
         """The classifier as formulas. Keywords fix parameters exactly."""
-        from bayeskit.decide.derived_classifier import DerivedClassifier
+        from bayeskit.decide.derived.classifier import DerivedClassifier
 
         with options(**vars(self._settings)):
             return DerivedClassifier(self._scoring.fixed(fixed))
@@ -277,16 +249,10 @@ class BayesClassifier(Worked):
     @property
     def steps(self) -> tuple[Step, ...]:
         """The statement of the classes."""
-        from bayeskit.decide.derived_classifier import classes_steps
-
-        return classes_steps(self._scoring)
+        return classes_steps(self._scoring.alternatives.declarations, self._scoring.stakes)
 
     def __repr__(self) -> str:
-        alternatives = self._scoring.alternatives
-        classes = {
-            k: "; ".join(str(d).splitlines())
-            for k, d in zip(self.classes, alternatives.declarations, strict=True)
-        }
+        classes = dict(zip(self.classes, self._scoring.alternatives.written, strict=True))
         return f"BayesClassifier({classes}, priors={list(self._scoring.stakes.priors)})"
 
     @property
@@ -301,18 +267,19 @@ class BayesClassifier(Worked):
     def _of_data(
         self, keywords: dict[str, Any], compute: Callable[[Values], Any], by_class: bool = False
     ) -> Any:
+        def work(at: Any, part: Values) -> None:
+            result[at] = np.moveaxis(compute(part), 0, -1) if by_class else compute(part)
+
         with options(**vars(self._settings)):
             values = self._scoring.bind(keywords)
             result = np.empty(values.shape + (len(self.classes),) * by_class)
-            for rows, part in _in_parts(values):
-                result[rows] = np.moveaxis(compute(part), 0, -1) if by_class else compute(part)
+            in_parts(work, values)
             return self._scoring.alternatives.finished(result, values)
 
     def _design_values(self, keywords: dict[str, Any]) -> Values:
         alternatives, stakes = self._scoring.alternatives, self._scoring.stakes
         values = alternatives.design_values(keywords, stakes.symbols)
-        own = (x for k in range(1, len(self.classes)) for x in alternatives.pair(0, k).all_parameters)
-        require("this", values, *own, *stakes.formulas)
+        require("this", values, *alternatives.all_parameters, *stakes.formulas)
         return values
 
     def _single(self, keywords: dict[str, Any]) -> Values:
@@ -323,7 +290,7 @@ class BayesClassifier(Worked):
 
     def _of_design(self, keywords: dict[str, Any], compute: Callable[[Values], Any]) -> Any:
         with options(**vars(self._settings)):
-            return self._scoring.alternatives.for_each(compute, self._design_values(keywords))
+            return compute(self._design_values(keywords))
 
     def _line(self, values: Values) -> Line:
         if (line := Line.of(self._scoring, values)) is None:
@@ -334,20 +301,7 @@ class BayesClassifier(Worked):
         return line
 
 
-def _in_parts(values: Values) -> Iterator[tuple[Any, Values]]:
-    """A batch cut along its first axis, so that the work on each class does not take memory for all of it."""
-    if math.prod(values.shape) <= _CHUNK:
-        yield ..., values
-        return
-    length, *rest = values.shape
-    step = max(1, _CHUNK // math.prod(rest))
-    by_row = {
-        name: value
-        for name, value in values.known.items()
-        if np.ndim(value) == len(values.shape) + len(values.axes.get(name, ())) and len(value) == length
-    }
-    for start in range(0, length, step):
-        rows = slice(start, min(start + step, length))
-        known = values.known | {name: value[rows] for name, value in by_row.items()}
-        bad = None if values.bad is None else values.bad[rows]
-        yield rows, replace(values, known=known, shape=(rows.stop - start, *rest), bad=bad)
+def _exponential(logs: Any) -> Any:
+    """The exponential of a result, in its place."""
+    with np.errstate(over="ignore"):
+        return np.exp(logs, out=logs) if np.ndim(logs) else float(np.exp(logs))

@@ -1,20 +1,18 @@
-"""What a decision costs, and how probable each class is beforehand."""
+"""What a decision costs."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sympy import Eq, Expr, ImmutableMatrix, Integer
 
-from bayeskit.errors import DataError, ModelError
-from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.errors import ModelError
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.parse import parse_expression
 from bayeskit.symbolic.printing import latex
 
 HYPOTHESES = ("H0", "H1")
+BOTH_WAYS = "books index costs both ways round, so write Costs({(true, decided): cost, ...})."
 _OUTCOMES = {"correct_rejection": (0, 0), "false_alarm": (0, 1), "miss": (1, 0), "hit": (1, 1)}
 
 
@@ -51,11 +49,11 @@ class Costs:
             raise ModelError("give Costs either a table or named outcomes such as miss=, not both.")
         table = {} if table is None else table
         if not isinstance(table, Mapping) or not all(isinstance(k, tuple) and len(k) == 2 for k in table):
-            raise ModelError(
-                "books index costs both ways round, so write Costs({(true, decided): cost, ...})."
-            )
-        object.__setattr__(self, "table", tuple((pair, _amount(cost)) for pair, cost in table.items()))
-        object.__setattr__(self, "outcomes", tuple((name, _amount(cost)) for name, cost in outcomes.items()))
+            raise ModelError(BOTH_WAYS)
+        object.__setattr__(self, "table", tuple((pair, read_amount(cost)) for pair, cost in table.items()))
+        object.__setattr__(
+            self, "outcomes", tuple((name, read_amount(cost)) for name, cost in outcomes.items())
+        )
 
     def __repr__(self) -> str:
         if self.table:
@@ -89,7 +87,8 @@ class Costs:
         )
 
 
-def _amount(source: Any) -> Expr:
+def read_amount(source: Any) -> Expr:
+    """A cost or a prior, from a number or text."""
     amount = parse_expression(source)
     if not isinstance(amount, Expr) or (amount.is_number and not amount.is_real):
         raise ModelError(f"a cost or a prior must be a finite number or a formula, not {source!r}.")
@@ -103,76 +102,3 @@ def position(label: Hashable, labels: Sequence[Hashable]) -> int:
     if tuple(labels) == HYPOTHESES and label in (0, 1):
         return (0, 1).index(label)
     raise ModelError(f"there is no class {label!r}. The classes are {', '.join(map(repr, labels))}.")
-
-
-def _in_order(priors: Any, labels: Sequence[Hashable]) -> list[Any]:
-    if isinstance(priors, Mapping):
-        by_position = {position(label, labels): prior for label, prior in priors.items()}
-        priors = [by_position[k] for k in sorted(by_position)]
-    if isinstance(priors, str) or not np.iterable(priors) or len(list(priors)) != len(labels):
-        raise ModelError(f"give one prior probability for each of {', '.join(map(repr, labels))}.")
-    return list(priors)
-
-
-def checked_priors(priors: Any, labels: Sequence[Hashable]) -> NDArray[Any]:
-    """Numeric priors as an array with the classes on its first axis."""
-    numbers = np.array(_in_order(priors, labels), dtype=float)
-    if not ((numbers >= 0).all() and np.allclose(numbers.sum(axis=0), 1, rtol=0, atol=1e-6)):
-        raise DataError(f"the priors {numbers.tolist()} must be probabilities that total one.")
-    return numbers / numbers.sum(axis=0)
-
-
-def prior_formulas(priors: Any, labels: Sequence[Hashable]) -> tuple[Expr, ...]:
-    """Priors given as numbers or text, in the order of the labels. ``None`` makes them equal."""
-    if priors is None:
-        return (Integer(1) / len(labels),) * len(labels)
-    formulas = tuple(map(_amount, _in_order(priors, labels)))
-    if not all(prior.is_number for prior in formulas):
-        return formulas
-    checked_priors(formulas, labels)
-    return tuple(prior / sum(formulas) for prior in formulas)
-
-
-@dataclass(frozen=True)
-class Stakes:
-    """The prior of each class and the costs, as formulas."""
-
-    labels: tuple[Hashable, ...]
-    priors: tuple[Expr, ...]
-    costs: ImmutableMatrix
-
-    @classmethod
-    def of(cls, priors: Any, costs: Costs | None, labels: Sequence[Hashable]) -> "Stakes":
-        """From the arguments of a test or a classifier."""
-        if not isinstance(costs, Costs | None):
-            raise ModelError(
-                "books index costs both ways round, so write Costs({(true, decided): cost, ...})."
-            )
-        return cls(tuple(labels), prior_formulas(priors, labels), (costs or Costs()).matrix(labels))
-
-    @property
-    def formulas(self) -> tuple[Expr, ...]:
-        """Every prior and cost."""
-        return (*self.priors, *self.costs)
-
-    @property
-    def symbols(self) -> tuple[str, ...]:
-        """The names in them."""
-        return tuple(sorted({str(symbol) for formula in self.formulas for symbol in formula.free_symbols}))
-
-    def mapped(self, change: Callable[[Expr], Expr]) -> "Stakes":
-        """The stakes with every formula changed."""
-        priors = prior_formulas(list(map(change, self.priors)), self.labels)
-        return Stakes(self.labels, tuple(map(change, priors)), self.costs.applyfunc(change))
-
-    def numbers(self, values: Mapping[str, Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The priors and the costs, with the classes on their first axes."""
-        count = len(self.labels)
-        numbers = np.array(
-            np.broadcast_arrays(*(elementwise(each)(values) for each in self.formulas)), dtype=float
-        )
-        if not np.isfinite(numbers).all():
-            raise DataError("every prior and every cost must be a finite number.")
-        return checked_priors(numbers[:count], self.labels), numbers[count:].reshape(
-            count, count, *numbers.shape[1:]
-        )

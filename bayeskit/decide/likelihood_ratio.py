@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sympy import Symbol
 
-from bayeskit.decide import solving
-from bayeskit.decide.alternatives import Alternatives
-from bayeskit.decide.composite import CompositePair
-from bayeskit.decide.costs import HYPOTHESES, Costs, Stakes
-from bayeskit.decide.cuts import bayes_cuts, neyman_pearson_cut
-from bayeskit.decide.observations import evaluate, missing, require
-from bayeskit.decide.roc import Roc, probabilities
-from bayeskit.decide.rule import Design, Problem, Rule
-from bayeskit.decide.sequential import SequentialTest
+from bayeskit.decide.costs import HYPOTHESES, Costs
+from bayeskit.decide.evaluation import evaluate, missing, probabilities, require
+from bayeskit.decide.hypotheses.alternatives import Alternatives
+from bayeskit.decide.hypotheses.composite import CompositePair
+from bayeskit.decide.hypotheses.narrative import hypotheses_step
+from bayeskit.decide.rules import solving
+from bayeskit.decide.rules.cuts import log_threshold
+from bayeskit.decide.rules.problem import Problem
+from bayeskit.decide.rules.roc import Roc
+from bayeskit.decide.rules.rule import Rule
+from bayeskit.decide.rules.sequential import SequentialTest
+from bayeskit.decide.stakes import Stakes
 from bayeskit.errors import DataError
 from bayeskit.evaluate.binding import own_axes
 from bayeskit.evaluate.containers import Layout, keeps_containers
@@ -27,7 +30,7 @@ from bayeskit.symbolic.solving import isolate
 from bayeskit.symbolic.steps import Step
 
 if TYPE_CHECKING:
-    from bayeskit.decide.derived_ratio import DerivedTest
+    from bayeskit.decide.derived.likelihood_ratio import DerivedTest
 
 _SIZE = "the size"  # carries an array of sizes through the broadcasting; no model can use this name
 
@@ -90,11 +93,11 @@ class LikelihoodRatioTest(Worked):
 
     def neyman_pearson(self, pfa: Any, /, **values: Any) -> Rule:
         """The most powerful rule whose size is exactly ``pfa``. It is randomised at an atom."""
-        probabilities("size", pfa)
+        size = probabilities("size", pfa)
         with options(**vars(self._settings)):
             bound = self._alternatives.design_values(values | {_SIZE: pfa}, [_SIZE])
-            designs = tuple(map(self._neyman_pearson, self._alternatives.problems(bound)))
-            return Rule(self._alternatives, designs, bound)
+            problem = Problem(self._alternatives.pair(0, 1), bound)
+            return Rule(self._alternatives, problem, problem.neyman_pearson(size))
 
     def bayes(self, priors: Any = None, costs: Costs | None = None, /, **values: Any) -> Rule:
         """The rule with the least expected cost. A tie goes to H1.
@@ -110,22 +113,17 @@ class LikelihoodRatioTest(Worked):
         with options(**vars(self._settings)):
             bound = self._alternatives.design_values(values, stakes.symbols)
             require("a Bayes rule", bound, *stakes.formulas)
-            rows = list(self._alternatives.problems(bound))
-            numbers = [stakes.numbers(row) for row in rows]
-            pair, cuts = bayes_cuts(pair, rows, numbers, tie=1.0)
-            designs = (
-                Design(Problem(pair, row), cut, threshold, chances[:, None] * amounts)
-                for row, (chances, amounts), (cut, threshold) in zip(rows, numbers, cuts, strict=True)
-            )
-            return Rule(self._alternatives, tuple(designs), bound)
+            numbers = stakes.numbers(bound)
+            problem, cut = Problem(pair, bound).bayes(log_threshold(*numbers), tie=1.0)
+            return Rule(self._alternatives, problem, cut, numbers)
 
     def roc(self, /, **values: Any) -> Roc:
         """Power against size."""
         with options(**vars(self._settings)):
             bound = self._alternatives.design_values(values)
-        if bound.shape:
-            raise DataError("an ROC curve takes one value for each symbol. Call roc once for each curve.")
-        return Roc(Problem(self._alternatives.pair(0, 1), bound), self._alternatives.parameters(bound))
+            if bound.shape:
+                raise DataError("an ROC curve takes one value for each symbol. Call roc once for each curve.")
+            return Roc(Problem(self._alternatives.pair(0, 1), bound), self._alternatives.parameters(bound))
 
     def solve(self, symbol: str, power: float, pfa: float, /, **values: Any) -> float:
         """The least number of observations, or the value of a parameter, that gives a power at a size.
@@ -136,10 +134,7 @@ class LikelihoodRatioTest(Worked):
         >>> test.solve("N", 0.9, 0.01, A=0.5), round(test.solve("A", 0.9, 0.01, N=100), 6)
         (53, 0.36079)
         """
-        name, values = (
-            canonical_name(str(symbol)),
-            {canonical_name(key): value for key, value in values.items()},
-        )
+        name, values = canonical_name(str(symbol)), {canonical_name(k): v for k, v in values.items()}
         pair = self._alternatives.pair(0, 1)
         parameters = {name_of(x): x for x in pair.all_parameters if x.is_Symbol}
         if name not in parameters or name in values:
@@ -166,7 +161,7 @@ class LikelihoodRatioTest(Worked):
 
     def derive(self, /, **fixed: Any) -> "DerivedTest":
         """The test as formulas. Keywords fix parameters exactly."""
-        from bayeskit.decide.derived_ratio import DerivedTest
+        from bayeskit.decide.derived.likelihood_ratio import DerivedTest
 
         with options(**vars(self._settings)):
             return DerivedTest(self._alternatives.fixed(fixed) if fixed else self._alternatives)
@@ -174,22 +169,15 @@ class LikelihoodRatioTest(Worked):
     @property
     def steps(self) -> tuple[Step, ...]:
         """The statement of the hypotheses."""
-        from bayeskit.decide.ratio_steps import hypotheses_step
-
         return (hypotheses_step(self._alternatives.declarations),)
 
     def __repr__(self) -> str:
-        h0, h1 = ("; ".join(str(each).splitlines()) for each in self._alternatives.declarations)
+        h0, h1 = self._alternatives.written
         return f"LikelihoodRatioTest(h0={h0!r}, h1={h1!r})"
 
     @property
     def _layout(self) -> Layout:
         return Layout(own_axes(*self._alternatives.joints))
-
-    def _neyman_pearson(self, values: Values) -> Design:
-        problem = Problem(self._alternatives.pair(0, 1), values)
-        sign = problem.pair.direction(values)
-        return Design(problem, neyman_pearson_cut(problem.law(0), sign, values[_SIZE]))
 
     def _indifferent(self, symbol: Symbol, values: Values) -> float:
         """The value of a parameter at which the hypotheses coincide, or else zero."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeskit.decide.atoms import Array
+from bayeskit.decide.evaluation import Array
 
 
 def centred(rows: Array) -> tuple[Array, Array]:

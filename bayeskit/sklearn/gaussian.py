@@ -9,8 +9,10 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayeskit.decide.costs import checked_priors
-from bayeskit.decide.gaussians import Array, Discriminants, Gaussian
+from bayeskit.decide.evaluation import Array
+from bayeskit.decide.hypotheses.discriminants import Discriminants
+from bayeskit.decide.hypotheses.gaussians import Gaussian
+from bayeskit.decide.stakes import checked_priors
 from bayeskit.errors import DataError, ModelError
 from bayeskit.sklearn.features import centred, covariance_root, independent
 

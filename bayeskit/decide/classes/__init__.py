@@ -1,0 +1,1 @@
+"""Choosing among any number of classes, and how often that errs."""

@@ -1,0 +1,1 @@
+"""Declared hypotheses compared: their log ratio, and the statistic that it rests on."""

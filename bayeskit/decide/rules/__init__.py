@@ -1,0 +1,1 @@
+"""Thresholds on a statistic, and how often they err."""
