@@ -11,7 +11,7 @@ from bayeskit.cli.figures import plot_option, save_figure
 from bayeskit.cli.output import chosen_format, deliver, output_option
 from bayeskit.cli.problems import Names, Problems, data_options, gather
 from bayeskit.decide import Costs, LikelihoodRatioTest
-from bayeskit.decide.rule import Rule
+from bayeskit.decide.rules.rule import Rule
 from bayeskit.derive.joint import joint_of
 from bayeskit.errors import DataError
 from bayeskit.evaluate.stand_ins import catalogue
