@@ -27,6 +27,8 @@ from sympy import (
 from bayeskit.symbolic.functions import Phi, Q, gamma_p, gamma_q, loggamma, logistic
 from bayeskit.symbolic.precision import mp, mpf
 
+_HIGH_POWER = 30
+
 
 class Fused(Function):
     """A function that exists to be computed in one piece. It has the name of its operation in the graph."""
@@ -115,6 +117,8 @@ def complement(expr: Expr) -> Expr | None:
 
 def is_steep(expr: Expr) -> bool:
     """Whether a positive expression is apt to leave the range of doubles when its logarithm does not."""
+    if expr.is_Pow and expr.exp.is_Number and abs(expr.exp) > _HIGH_POWER and expr.base.is_nonnegative:
+        return True
     if expr.is_Pow:
         return is_steep(expr.base) or not (expr.exp.is_number or expr.base.is_negative)
     if expr.is_Add:

@@ -157,6 +157,14 @@ def _of_total(node: Node, error: Error) -> Error:
     return Error(0.0, absolute + relative * apply("total", abs(term), count))
 
 
+def _steepness(node: Node) -> Node:
+    """A bound on the size of a function's derivative."""
+    if node.op == "log_iv" and node.args[0].nonnegative:
+        # The ratio of two Bessel functions is costly, and below one.
+        return times(node.args[0], ONE / abs(node.args[1])) + 1
+    return abs(FUNCTIONS[node.op].chain(node, ONE, *node.args))
+
+
 def _of_function(node: Node, errors: list[Error]) -> Error:
     function, argument, error = FUNCTIONS[node.op], node.args[-1], errors[-1]
     relative, absolute = function.ulps * UNIT, function.slack * UNIT * (argument < function.slack_until)
@@ -171,7 +179,7 @@ def _of_function(node: Node, errors: list[Error]) -> Error:
     else:
         moved = error.of(argument)
     if moved is not ZERO:
-        absolute += times(moved, abs(function.chain(node, ONE, *node.args)))
+        absolute += times(moved, _steepness(node))
     for parameter, own in zip(node.args[:-1], errors[:-1], strict=True):
         if node.op in _WELL_CONDITIONED:
             relative += 1e3 * own.relative

@@ -1,8 +1,9 @@
 """What a route says about some rows of a batch, and the errors that its refusals become."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,10 @@ from bayeskit.errors import (
     ModelError,
     UndefinedError,
 )
-from bayeskit.evaluate.batch import Floats, Rows
+from bayeskit.evaluate.batch import Batch, Floats, Rows
+from bayeskit.evaluate.expression import names_in
 from bayeskit.kernels.report import Status
+from bayeskit.symbolic.measure import Measure
 
 ULP = float(np.finfo(float).eps)
 
@@ -74,33 +77,55 @@ def joined(*routes: str) -> str:
     return ", ".join(sorted({part for route in routes for part in route.split(", ") if part}))
 
 
-class Route(Protocol):
-    """A way to get a posterior's numbers. Rows count through the flattened batch."""
+class Route(ABC):
+    """A way to get the numbers of a measure at some values. Rows count through the flattened batch."""
 
-    shape: tuple[int, ...]
+    def __init__(
+        self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
+    ) -> None:
+        self.measure, self.values, self.shape, self.rtol = measure, values, shape, rtol
 
     def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Route":
         """The same route with further values, over a batch that may be larger."""
+        return type(self)(self.measure, values, shape, self.rtol)
 
+    def batch(self, *exprs: Expr) -> Batch:
+        """The values that some expressions need."""
+        names, series = names_in(*exprs)
+        return Batch(self.values, names - {self.measure.variable.name}, series, self.shape)
+
+    def at(self, expr: Expr, rows: Rows, points: Floats) -> tuple[Batch, slice]:
+        """The values that an expression in the unknown needs, at several points for each row."""
+        return self.batch(expr).at(rows, self.measure.variable.name, points), slice(0, points.size)
+
+    @abstractmethod
     def log_total(self, rows: Rows, offset: Expr) -> Answer:
         """The log of the measure's total, plus a formula against which it may cancel."""
 
+    @abstractmethod
     def mean(self, rows: Rows) -> Answer: ...
 
+    @abstractmethod
     def var(self, rows: Rows) -> Answer: ...
 
+    @abstractmethod
     def mode(self, rows: Rows) -> Answer: ...
 
+    @abstractmethod
     def quantile(self, rows: Rows, levels: Floats, upper: bool) -> Answer:
         """The least values with at least these masses at or below them, or at most these above them."""
 
+    @abstractmethod
     def tail(self, rows: Rows, points: Floats, upper: bool) -> Answer:
         """The masses at or below the points, or above them."""
 
+    @abstractmethod
     def log_pdf(self, rows: Rows, points: Floats) -> Answer: ...
 
+    @abstractmethod
     def expect(self, rows: Rows, function: Expr) -> Answer: ...
 
+    @abstractmethod
     def outline(self, row: int) -> Floats:
         """Rising points that show every feature of one posterior that carries mass."""
 

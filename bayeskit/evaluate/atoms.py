@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sympy import Expr, S
 
-from bayeskit.evaluate.answers import ULP, Answer
+from bayeskit.evaluate.answers import ULP, Answer, Route
 from bayeskit.evaluate.batch import Floats, Rows, count
 from bayeskit.evaluate.expression import evaluator
-from bayeskit.evaluate.quadrature import Quadrature, Source, log_error, precise_log
+from bayeskit.evaluate.quadrature import Quadrature, log_error, precise_log
 from bayeskit.kernels.report import Status
 from bayeskit.symbolic.measure import Measure
 
@@ -33,7 +33,7 @@ class _Shares(NamedTuple):
         return 2 * self.total.error * np.sqrt(np.abs(1 - largest)) + 8 * ULP
 
 
-class Atoms(Source):
+class Atoms(Route):
     """Numbers from a measure with atoms. Its density, if it has one, goes to quadrature."""
 
     def __init__(
@@ -43,9 +43,6 @@ class Atoms(Source):
         self._density = (
             Quadrature(replace(measure, atoms=()), values, shape, rtol) if measure.has_density else None
         )
-
-    def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Atoms":
-        return Atoms(self.measure, values, shape, self.rtol)
 
     def log_total(self, rows: Rows, offset: Expr) -> Answer:
         return self._shares(rows, offset).total

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeskit.evaluate.values import Values
+
 Floats = NDArray[np.float64]
 Rows = slice | NDArray[np.intp]
 
@@ -32,8 +34,14 @@ class Batch:
         series: frozenset[str] = frozenset(),
         shape: tuple[int, ...] = (),
     ) -> None:
-        self.series = series
-        self.arrays = {name: np.asarray(values[name]) for name in names}
+        self.series, self.arrays = series, dict[str, Any]()
+        self._deferred: dict[str, Values] = {}
+        self._latest: tuple[Rows, Values] | None = None
+        for name in names:
+            if isinstance(values, Values) and values.is_deferred(name):
+                self._deferred[name], self.arrays[name] = values, np.broadcast_to(np.nan, values.shape)
+            else:
+                self.arrays[name] = np.asarray(values[name])
         shared, self.shape, self.observations = [], shape, 1
         for name, array in self.arrays.items():
             own = array.shape
@@ -45,8 +53,20 @@ class Batch:
                 self.shape = np.broadcast_shapes(own, self.shape) if self.shape else own
         self.shared, self.size = frozenset(shared), math.prod(self.shape)
 
+    @property
+    def is_deferred(self) -> bool:
+        """Whether some values are worked out only when their rows are asked for."""
+        return bool(self._deferred)
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether each chunk needs arrays of its own, which are quickest if they fit in cache."""
+        return self.is_deferred or any(self.arrays[name].dtype != float for name in self.series - self.shared)
+
     def column(self, name: str, rows: Rows, types: Container[Any] = (float,)) -> Floats:
         """Some rows of a name, as doubles unless they have one of the types: a view, if one can serve."""
+        if name in self._deferred:
+            return np.broadcast_to(self._part(self._deferred[name], rows)[name], count(rows))
         array = self.arrays[name]
         own = array.shape[-1:] if name in self.series else ()
         if name in self.shared:
@@ -57,6 +77,17 @@ class Batch:
         else:
             picked = np.broadcast_to(array, self.shape + own)[np.unravel_index(indices(rows), self.shape)]
         return picked if picked.dtype in types and picked.flags.aligned else picked.astype(float)
+
+    def _part(self, values: Values, rows: Rows) -> Values:
+        """The values behind some rows. The latest are kept, as one statistic is often made from another."""
+        if (latest := self._latest) is not None and latest[0] is rows:
+            return latest[1]
+        own = rows
+        if values.shape != self.shape:
+            place = np.unravel_index(indices(rows), self.shape)[len(self.shape) - len(values.shape) :]
+            own = np.ravel_multi_index(place, values.shape, mode="clip")
+        self._latest = latest = (rows, values.part(own))
+        return latest[1]
 
     def row(self, index: int) -> dict[str, Any]:
         """The values of one problem."""

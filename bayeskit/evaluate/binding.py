@@ -253,10 +253,10 @@ class _Plan:
     def _faults(self, values: Values, unscanned: Collection[str]) -> Iterable[Fault]:
         for name in (name for name in self.names if name not in unscanned):
             # A sum is finite only if its terms are, and a sample's is often needed anyway.
-            if name in self.sums and name not in self.compared:
-                is_finite = values.extent(self.sums[name]).is_finite
-            else:
-                is_finite = values.extent(name).is_finite
+            by_sum = (
+                name in self.sums and name not in self.compared and not values.is_deferred(self.sums[name])
+            )
+            is_finite = values.extent(self.sums[name] if by_sum else name).is_finite
             axes = len(self.axes.get(name, ()))
             if not is_finite and (fault := not_finite(name, values[name], axes, name in self.extra)):
                 yield fault

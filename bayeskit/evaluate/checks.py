@@ -1,6 +1,5 @@
 """Check values against conditions, and name the first that fails by symbol, index and value."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -67,14 +66,12 @@ class Check:
             return None
         arrays = aligned(self.symbols, values, self.indexed)
         shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
-        if shape and math.prod(shape) == 0:
-            return None
-        if shape and all(np.all(self.holds(block)) for _, block in blocks(arrays, shape)):
-            return None
-        failing = np.logical_not(self.holds({name: array * 1.0 for name, array in arrays.items()}))
+        failing = np.zeros(shape, bool)
+        for place, block in blocks(arrays, shape) if shape else [((), arrays)]:
+            if not np.all(holds := self.holds(block)):
+                failing[place] = np.logical_not(holds)
         if not failing.any():
             return None
-        failing = np.broadcast_to(failing, shape)
         return Fault(failing.any(axis=-1) if self.indexed else failing, self._message(values, first(failing)))
 
     def _plainly_holds(self, values: Values) -> bool:

@@ -80,7 +80,11 @@ class Evaluator:
         """The result, and whether it holds a NaN."""
         batch = Batch(values, self.names, self.series)
         result, gaps = np.empty(batch.size), list[bool]()
-        least = self._least_size(batch, values) if batch.size >= _SCREENED_FROM else math.nan
+        least = (
+            self._least_size(batch, values)
+            if batch.size >= _SCREENED_FROM and not batch.is_deferred
+            else math.nan
+        )
 
         def work(rows: Rows) -> None:
             nonlocal least
@@ -93,7 +97,7 @@ class Evaluator:
                 gaps.append(self._fill(batch, among(rows, again), found := np.empty(count(again))))
                 out[again] = found
 
-        chunk = _CHUNK * 16 // (15 + batch.observations)
+        chunk = _CHUNK * 16 // (15 + batch.observations) // (8 if batch.is_converted else 1)
         in_chunks(work, slice(0, batch.size), chunk, current().threads)
         return shaped(result, batch.shape), any(gaps)
 

@@ -1,6 +1,7 @@
 """What one pass over an array tells: its least and greatest values, and whether all are finite or whole."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,12 @@ class Extent(NamedTuple):
         """Whether every value is."""
         return not math.isnan(self.least)
 
+    @classmethod
+    def joined(cls, extents: Iterable[tuple[float, float, bool]]) -> "Extent":
+        """The extent of several arrays together."""
+        least, most, whole = np.array([(math.inf, -math.inf, True), *extents]).T
+        return cls(float(least.min()), float(most.max()), bool(whole.all()))
+
 
 def extent_of(value: Any) -> Extent:
     """The extent of a number, or of an array of any layout and real type, which is not copied."""
@@ -33,5 +40,4 @@ def extent_of(value: Any) -> Extent:
         return Extent(*extent(value if value.ndim == 1 else value.ravel("K")))
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
     pieces = np.nditer(value, flags, [["readonly", "aligned"]], float, casting="unsafe", buffersize=_BUFFER)
-    least, most, whole = np.transpose([(math.inf, -math.inf, True), *map(extent, pieces)])  # type: ignore
-    return Extent(float(least.min()), float(most.max()), bool(whole.all()))
+    return Extent.joined(map(extent, pieces))  # type: ignore[arg-type]

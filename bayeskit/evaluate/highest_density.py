@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.optimize.elementwise import find_minimum
+from scipy.optimize.elementwise import find_minimum, find_root
 
 from bayeskit.errors import ConvergenceError, ModelError
-from bayeskit.evaluate.batch import Floats
+from bayeskit.evaluate.answers import Answer, Route
+from bayeskit.evaluate.batch import Floats, Rows, count, indices
+from bayeskit.evaluate.launch import grid_of
 
 if TYPE_CHECKING:
     from bayeskit.evaluate.posterior import Posterior
@@ -16,6 +18,38 @@ if TYPE_CHECKING:
 Region = list[tuple[float, float]]
 _TIE = 1e-11
 _MOST_POINTS = 10**7
+
+
+def shortest_intervals(route: Route, rows: Rows, mass: float) -> Floats:
+    """The ends of the region in all the rows that are proved to have one smooth peak, and NaN in the others.
+
+    The mass left outside is shared between the two tails so that the density is equal at both ends.
+    """
+    measure, found = route.measure, np.full((count(rows), 2), np.nan)
+    grid = None if measure.atoms else grid_of(measure)
+    if grid is None or not (peaked := grid.is_concave(route.batch(*measure.formulas), rows, True)).any():
+        return found
+
+    def ends(share: Floats, rows: Rows) -> Floats:
+        tails = np.column_stack([share, 1 - share]) * (1 - mass)
+        return np.hstack([_sure(route.quantile(rows, tails[:, [k]], bool(k))) for k in (0, 1)])
+
+    def tilt(share: Floats, rows: Rows) -> Floats:
+        return np.arctan(np.diff(_sure(route.log_pdf(rows, ends(share, rows))))[:, 0])
+
+    rows = indices(rows)[peaked]
+    root = find_root(tilt, (0.0, np.ones(len(rows))), args=(rows,), tolerances={"xatol": _TIE, "xrtol": 0})
+    # Without a change of sign, the region starts or stops at an end of the support.
+    is_level = np.abs(root.f_bracket).max(axis=0) < _TIE
+    at_an_end = np.where(root.f_bracket[0] < 0, 0, np.where(root.f_bracket[1] > 0, 1, np.nan))
+    share = np.where(root.success, root.x, np.where(root.status == -1, at_an_end, np.nan))
+    if (solved := np.flatnonzero(~np.isnan(share) & ~(is_level & (share % 1 == 0)))).size:
+        found[np.flatnonzero(peaked)[solved]] = ends(share[solved], rows[solved])
+    return np.where(np.isfinite(found).all(axis=1, keepdims=True), found, np.nan)
+
+
+def _sure(answer: Answer) -> Floats:
+    return answer.value if answer.status is None else np.where(answer.status[:, None], np.nan, answer.value)
 
 
 def highest_density(post: "Posterior", outline: Floats, mass: float) -> Region:

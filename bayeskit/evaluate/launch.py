@@ -129,13 +129,23 @@ class Grid:
             fields[Field.PLACE] = fields[Field.MEAN]
         if coordinate.is_plain:
             return
-        origin, scale = (_points([each], batch, rows) for each in (coordinate.origin, coordinate.scale))
+        origin, scale = self._line(batch, rows)
         stretch = np.abs(scale[:, 0])
         fields[Field.MEAN_ERROR] = stretch * (fields[Field.MEAN_ERROR] + 2 * ULP * fields[Field.PLACE])
         fields[[Field.MEAN, Field.PLACE]] = origin[:, 0] + scale[:, 0] * fields[[Field.MEAN, Field.PLACE]]
         fields[[Field.VARIANCE, Field.VARIANCE_ERROR]] *= stretch**2
         fields[Field.SPREAD] *= stretch
-        answers[:] = origin + scale * answers[0], np.abs(scale) * (answers[1] + 2 * ULP * answers[0])
+        if task == Task.QUANTILES:
+            answers[:] = origin + scale * answers[0], np.abs(scale) * (answers[1] + 2 * ULP * answers[0])
+
+    def to_y(self, points: Floats, batch: Batch, rows: Rows) -> Floats:
+        """Some values of x, in the coordinate's y."""
+        origin, scale = self._line(batch, rows)
+        return (points - origin) / scale
+
+    def _line(self, batch: Batch, rows: Rows) -> tuple[Floats, Floats]:
+        coordinate = self.plans.coordinate
+        return _points([coordinate.origin], batch, rows), _points([coordinate.scale], batch, rows)
 
 
 @lru_cache(maxsize=256)

@@ -1,19 +1,21 @@
 """The numeric posterior of one unknown."""
 
 import math
+import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sympy import Basic, Expr, Indexed, Piecewise, S
-from sympy.logic.boolalg import Boolean
+from sympy import Basic, Expr, Indexed, S
 
 from bayeskit.derive.recognise import Match
 from bayeskit.errors import DataError, ImproperPosteriorError, ModelError, UndefinedError
 from bayeskit.evaluate import decisions
 from bayeskit.evaluate.answers import Answer, Route, joined, refusal
+from bayeskit.evaluate.arguments import as_levels, as_points, by_row, function_of, indicator_of
 from bayeskit.evaluate.atoms import Atoms
 from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
 from bayeskit.evaluate.closed import ClosedForm
@@ -22,15 +24,17 @@ from bayeskit.evaluate.expression import names_in
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.pointwise import curvature_at
 from bayeskit.evaluate.quadrature import Quadrature
+from bayeskit.evaluate.reductions import mean_of
 from bayeskit.evaluate.summary import Entry, Summary
 from bayeskit.evaluate.values import Values
 from bayeskit.kernels.report import Status
 from bayeskit.options import current, options
 from bayeskit.symbolic.measure import Measure
-from bayeskit.symbolic.parse import parse_expression, suggestion
+from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
 
 _CHUNK = 1 << 14
+_remembered = lru_cache(maxsize=1024)(operator.call)
 
 
 class LaplaceApproximation(NamedTuple):
@@ -69,6 +73,7 @@ class Posterior:
         values: Mapping[str, Any],
         match: Match | None = None,
         *,
+        assumed: tuple[Basic, ...] = (),
         log_constant: Expr = S.Zero,
         priors: tuple[Measure, ...] = (),
         names: Mapping[str, Basic] | None = None,
@@ -80,7 +85,7 @@ class Posterior:
         self._log_constant, self._priors, self._names = log_constant, priors, names
         source = (measure, self.values, self.shape, self.options.rtol)
         if route is None and match is not None:
-            route = ClosedForm(*source, match, numeric_route, self.options.route == "closed")
+            route = ClosedForm(*source, match, assumed, numeric_route, self.options.route == "closed")
         self._route = route or numeric_route(*source)
 
     def __repr__(self) -> str:
@@ -119,17 +124,17 @@ class Posterior:
     @keeps_containers
     def quantile(self, level: Any, /) -> Any:
         """The least value at which the cdf reaches the level."""
-        return self._ask("a quantile", self._route.quantile, _levels("the level", level), False).value
+        return self._ask("a quantile", self._route.quantile, as_levels("the level", level), False).value
 
     @keeps_containers
     def upper_quantile(self, level: Any, /) -> Any:
         """The least value with at most this probability above it. Levels such as 1e-100 keep their digits."""
-        return self._ask("a quantile", self._route.quantile, _levels("the level", level), True).value
+        return self._ask("a quantile", self._route.quantile, as_levels("the level", level), True).value
 
     @keeps_containers
     def interval(self, mass: Any = 0.95, /) -> tuple[Any, Any]:
         """The ends of the central interval that holds this mass."""
-        tail = (1 - _levels("the interval's mass", mass).astype(float)) / 2
+        tail = (1 - as_levels("the interval's mass", mass).astype(float)) / 2
         return self.quantile(tail), self.upper_quantile(tail)
 
     def hdi(self, mass: float = 0.95, /) -> Any:
@@ -137,23 +142,34 @@ class Posterior:
 
         For a batch, an object array of such lists.
         """
-        from bayeskit.evaluate.highest_density import highest_density
+        from bayeskit.evaluate.highest_density import highest_density, shortest_intervals
 
-        if np.ndim(mass) or not 0 < _levels("the region's mass", mass) < 1:
+        if np.ndim(mass) or not 0 < as_levels("the region's mass", mass) < 1:
             raise DataError(f"the region's mass is {mass}, but it must be one number between 0 and 1.")
-        sound, regions = np.isfinite(self.mode()), np.empty(self.shape, object)
-        for row, index in enumerate(np.ndindex(self.shape)):
-            regions[index] = [(math.nan, math.nan)]
-            if np.asarray(sound)[index]:
-                single = self.given(self.values.row(index))
-                with np.errstate(all="ignore"):
-                    regions[index] = highest_density(single, self._route.outline(row), mass)
+        sound, regions = np.isfinite(self.mode()), np.empty(math.prod(self.shape), object)
+        ends = np.full((len(regions), 2), np.nan)
+
+        def work(rows: Rows) -> None:
+            with np.errstate(all="ignore"):
+                ends[rows] = shortest_intervals(self._route, rows, mass)
+
+        if np.any(sound):
+            in_chunks(work, slice(0, len(ends)), _CHUNK, self.options.threads)
+        for row, (low, high) in enumerate(
+            self.values.mask(ends.reshape(*self.shape, 2), 1).reshape(-1, 2).tolist()
+        ):
+            regions[row] = [(low, high)]
+        for row in np.flatnonzero(np.isnan(ends[:, 0]) & np.ravel(sound)):
+            single = self.given(self.values.row(np.unravel_index(row, self.shape)))
+            with np.errstate(all="ignore"):
+                regions[row] = highest_density(single, self._route.outline(row), mass)
+        regions = regions.reshape(self.shape)
         return regions if self.shape else regions.item()
 
     @keeps_containers
     def log_pdf(self, x: Any, /) -> Any:
         """The log of the density; for a discrete unknown, or at a point mass, the log of the probability."""
-        return self._ask("the density", self._route.log_pdf, _points(x)).value
+        return self._ask("the density", self._route.log_pdf, as_points(x)).value
 
     @keeps_containers
     def pdf(self, x: Any, /) -> Any:
@@ -163,31 +179,23 @@ class Posterior:
     @keeps_containers
     def cdf(self, x: Any, /) -> Any:
         """The probability of x or less."""
-        return self._ask("the cdf", self._route.tail, _points(x), False).value
+        return self._ask("the cdf", self._route.tail, as_points(x), False).value
 
     @keeps_containers
     def sf(self, x: Any, /) -> Any:
         """The probability of more than x, with all its digits however small it is."""
-        return self._ask("the upper tail", self._route.tail, _points(x), True).value
+        return self._ask("the upper tail", self._route.tail, as_points(x), True).value
 
     @keeps_containers
     def probability(self, event: Any, /, **values: Any) -> Any:
         """The probability of an event such as ``"p > 0.5"``. Keywords give the event's own symbols."""
-        event = parse_expression(event, self._known_names())
-        if not isinstance(event, Boolean) or event.is_Symbol:
-            raise ModelError(
-                f"{event} is not an event. Write a comparison, such as {self.measure.variable} > 0."
-            )
-        chance = self._expect(Piecewise((1, event), (0, True)), values, "the probability")
+        chance = self._expect(self._read(indicator_of, event), values, "the probability")
         return _overwritten(np.minimum, chance, 1.0)
 
     @keeps_containers
     def expect(self, function: Any, /, **values: Any) -> Any:
         """The mean of a function such as ``"log(p)"``. Keywords give the function's own symbols."""
-        function = parse_expression(function, self._known_names())
-        if not isinstance(function, Expr):
-            raise ModelError(f"{function} is not a function. For an event, use probability().")
-        return self._expect(function, values, "the mean of this function")
+        return self._expect(self._read(function_of, function), values, "the mean of this function")
 
     @keeps_containers
     def estimate(self, loss: Any, /, **values: Any) -> Any:
@@ -215,7 +223,10 @@ class Posterior:
         """Independent draws, along a new first axis. `rng` is a NumPy generator or a seed."""
         if not isinstance(size, int | np.integer) or size < 0:
             raise DataError(f"the number of draws is {size!r}, but it must be a whole number.")
-        levels = np.random.default_rng(rng).random((size, *self.shape)) + 2.0**-54
+        rng = np.random.default_rng(rng)
+        if isinstance(self._route, ClosedForm) and (draws := self._route.draws(size, rng)) is not None:
+            return self.values.mask(draws)
+        levels = rng.random((size, *self.shape)) + 2.0**-54
         return self._ask("a draw", self._draws, np.minimum(levels, 1 - 2.0**-53)).value
 
     def monte_carlo(self, size: int, rng: Any = None, /) -> Summary:
@@ -290,12 +301,16 @@ class Posterior:
             answer.inherit(self._route.log_total(rows, S.Zero))
         return answer
 
+    def _read(self, reader: Callable[..., Expr], source: Any) -> Expr:
+        names = tuple(self._known_names().items())
+        return (_remembered if isinstance(source, str) else operator.call)(
+            reader, source, self.measure.variable, names
+        )
+
     def _known_names(self) -> Mapping[str, Basic]:
         measure = self.measure
-        own = {
-            x.name: x for part in measure.formulas for x in part.free_symbols if not isinstance(x, Indexed)
-        }
-        return {**(self._names or own), measure.variable.name: measure.variable}
+        own = (x for part in measure.formulas for x in part.free_symbols if not isinstance(x, Indexed))
+        return {**(self._names or {x.name: x for x in own}), measure.variable.name: measure.variable}
 
     def given(self, values: Values) -> "Posterior":
         """The same posterior with other checked values, which may add symbols and widen the batch."""
@@ -315,7 +330,12 @@ class Posterior:
         values = self.values.with_(more)
         values = replace(values, shape=Batch(values, names, series, self.shape).shape)
         post = self.given(values)
-        return post._ask(what, lambda rows: post._route.expect(rows, function)).value
+        return post._ask(what, partial(post._mean_of, function)).value
+
+    def _mean_of(self, function: Expr, rows: Rows) -> Answer:
+        if not isinstance(self._route, Route):
+            return self._route.expect(rows, function)
+        return mean_of(function, self._route, rows)
 
     def _place(self, row: int) -> str:
         return Batch({}, (), shape=self.shape).place(row)
@@ -335,7 +355,7 @@ class Posterior:
         excused: int = Status.DONE,
     ) -> Entry:
         """Put a question to every row, a chunk at a time, and raise for the first row that fails."""
-        table, restored = _by_row(asked, self.shape)
+        table, restored = by_row(asked, self.shape)
 
         def answer_for(rows: Rows) -> Answer:
             given = () if asked is None else (table[rows].astype(float, copy=False), *arguments)
@@ -378,40 +398,7 @@ def _overwritten(function: np.ufunc, values: Any, *more: float) -> Any:
     return function(values, *more, out=values) if np.ndim(values) else float(function(values, *more))
 
 
-def _by_row(asked: Any, shape: tuple[int, ...]) -> tuple[Floats, Callable[[Floats], Any]]:
-    """What is asked, with a row for each problem; and the function that gives answers their full shape."""
-    if not getattr(asked, "shape", ()):
-        table = np.array([[asked or 0.0]])
-        if not shape:
-            return table, np.ndarray.item
-        return np.broadcast_to(table, (math.prod(shape), 1)), lambda answers: answers.reshape(shape)
-    try:
-        whole = np.broadcast_shapes(asked.shape, shape)
-    except ValueError:
-        raise DataError(f"the shape {asked.shape} does not broadcast against the batch's, {shape}.") from None
-    padded = (1,) * (len(whole) - len(shape)) + shape
-    order = sorted(range(len(whole)), key=lambda axis: padded[axis] == 1)
-    moved = np.broadcast_to(asked, whole).transpose(order)
-    each = math.prod(n for n, own in zip(whole, padded, strict=True) if own == 1)
-    table = moved.reshape(math.prod(shape), each)
-    return table, lambda answers: answers.reshape(moved.shape).transpose(np.argsort(order))
-
-
 def _plain_values(measure: Measure, values: Mapping[str, Any]) -> Values:
     names, series = names_in(*measure.formulas)
     shape = Batch(values, names - {measure.variable.name}, series).shape
     return Values(dict(values), shape=shape, given=values, axes=dict.fromkeys(series, (0,)))
-
-
-def _points(x: Any) -> Any:
-    points = np.asarray(as_numbers("the point", x))
-    if np.isnan(points).any() and current().on_error == "raise":
-        raise DataError("the point is NaN.")
-    return points
-
-
-def _levels(what: str, level: Any) -> Any:
-    levels = np.asarray(as_numbers(what, level))
-    if (wrong := levels[~((levels >= 0) & (levels <= 1))]).size:
-        raise DataError(f"{what} is {wrong[0]:g}, but it must lie from 0 to 1.")
-    return levels

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sympy import Expr, Sum
 
-from bayeskit.evaluate.answers import ULP, Answer
-from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
+from bayeskit.evaluate.answers import ULP, Answer, Route
+from bayeskit.evaluate.batch import Floats, Rows, among, count
 from bayeskit.evaluate.expectation import expectation
-from bayeskit.evaluate.expression import TOLERANCE, Evaluator, evaluator, names_in
+from bayeskit.evaluate.expression import TOLERANCE, Evaluator, evaluator
 from bayeskit.evaluate.launch import (
     MARGIN,
     ROUTE,
@@ -66,25 +66,7 @@ def log_error(value: Floats) -> Floats:
     return TOLERANCE / 10 + 8 * ULP * np.abs(np.where(np.isinf(value), 0, value))
 
 
-class Source:
-    """A measure and the values of its symbols."""
-
-    def __init__(
-        self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
-    ) -> None:
-        self.measure, self.values, self.shape, self.rtol = measure, values, shape, rtol
-
-    def batch(self, *exprs: Expr) -> Batch:
-        """The values that some expressions need."""
-        names, series = names_in(*exprs)
-        return Batch(self.values, names - {self.measure.variable.name}, series, self.shape)
-
-    def at(self, expr: Expr, rows: Rows, points: Floats) -> tuple[Batch, slice]:
-        """The values that an expression in the unknown needs, at several points for each row."""
-        return self.batch(expr).at(rows, self.measure.variable.name, points), slice(0, points.size)
-
-
-class Quadrature(Source):
+class Quadrature(Route):
     """Numbers from a measure without atoms."""
 
     def __init__(
@@ -93,9 +75,6 @@ class Quadrature(Source):
         super().__init__(measure, values, shape, rtol)
         self._batch = self.batch(*measure.formulas)
         self._findings: dict[tuple[Task, int, int], Findings] = {}
-
-    def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Quadrature":
-        return Quadrature(self.measure, values, shape, self.rtol)
 
     def log_total(self, rows: Rows, offset: Expr) -> Answer:
         found = self._total_of(rows)
@@ -264,15 +243,19 @@ class Quadrature(Source):
         self, task: Task, rows: Rows, asked: Floats, upper: bool
     ) -> tuple[Findings, NDArray[np.intp]]:
         """What the grid finds, and the positions of the rows that it leaves."""
-        size, grid = count(rows), grid_of(self.measure) if task != Task.TAILS else None
+        size, grid = count(rows), grid_of(self.measure)
         way, rtol = np.zeros(size, np.int8), self.rtol
         suits = grid.is_concave(self._batch, rows, task == Task.MODE) if grid else np.zeros(size, bool)
         if task == Task.QUANTILES:
             suits &= (np.abs(asked - 0.5) <= 0.5 - _CENTRAL).all(axis=1)
-            # On a half-line that runs to the left, y falls as x rises.
-            asked = 1 - asked if grid and upper != (grid.plans.coordinate.scale == -1) else asked
         if grid is None or not suits.any():
             return Findings(*Report.blank(asked), way, np.zeros(size)), np.arange(size)
+        # The grid knows lower tails in y. On a half-line that runs to the left, y falls as x rises.
+        flipped = upper != (grid.plans.coordinate.scale == -1)
+        if task == Task.QUANTILES and flipped:
+            asked = 1 - asked
+        if task == Task.TAILS:
+            unasked, asked = np.isnan(asked), grid.to_y(asked, self._batch, rows)
         if suits.all():
             report = grid.run(task, self._batch, rows, asked, rtol, False)
         else:
@@ -288,11 +271,14 @@ class Quadrature(Source):
             done &= report.fields[Field.STATUS] == Status.DONE
         reference = report.fields[Field.PLACE].copy()
         grid.to_x(report, task, self._batch, rows)
+        if task == Task.TAILS:
+            report.answers[0] = 1 - report.answers[0] if flipped else report.answers[0]
+            report.answers[1][unasked] = 0
         if task == Task.MODE:
             done &= report.fields[Field.MEAN_ERROR] <= rtol * report.fields[Field.SPREAD] + 4 * ULP * _size(
                 reference
             )
-        elif task == Task.QUANTILES or not grid.plans.coordinate.is_plain:
+        elif task in (Task.QUANTILES, Task.TAILS) or not grid.plans.coordinate.is_plain:
             done &= self._is_precise(task, report)
         return Findings(*report, way, reference), np.flatnonzero(~done)
 

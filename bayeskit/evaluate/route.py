@@ -25,14 +25,13 @@ def _maker(joint: Joint, route: str) -> Callable[[Values], Posterior]:
     if any(term.has(I) for term in Add.make_args(measure.log_density) if not term.has(measure.variable)):
         raise ModelError(f"the density of {measure.variable} is negative.")
     pieces, match = len(measure.log_density.atoms(Abs, Relational)) + len(measure.atoms), None
+    assumed = tuple(condition.relation for condition in joint.conditions)
     if route == "closed" or (route == "auto" and measure.has_density and pieces <= _MOST_PIECES):
-        match = normalise(measure, tuple(condition.relation for condition in joint.conditions))
+        match = normalise(measure, assumed)
     if match is None and route == "closed":
         raise ModelError(f'the posterior of {measure.variable} has no closed form. Use route="auto".')
-    priors, names = joint.unnormalised, joint.names
-    return partial(
-        Posterior, measure, match=match, log_constant=joint.log_constant, priors=priors, names=names
-    )
+    known = {"log_constant": joint.log_constant, "priors": joint.unnormalised, "names": joint.names}
+    return partial(Posterior, measure, match=match, assumed=assumed, **known)
 
 
 def posterior(joint: Joint, values: Values) -> Posterior:

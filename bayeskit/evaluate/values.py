@@ -1,7 +1,9 @@
 """Checked values by name. Statistics are worked out when first asked for, from whatever determines them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,9 @@ from bayeskit.notation.declaration import Statistic, leaves, name_of
 
 _WHOLE_WITHIN = 1e-12
 _SHORT_ROW = 1024
+_FEW_COLUMNS = 32
+_KEPT_ROWS = 1 << 21  # in a larger batch, statistics are worked out for each chunk and not kept
+_PART = 1 << 16
 _UFUNCS = {"sum": np.add, "mean": np.add, "min": np.minimum, "max": np.maximum}
 
 
@@ -38,7 +43,7 @@ class Recipe(NamedTuple):
                     return np.mean(values[name_of(self.source.term)], axis=-2, dtype=float)
                 return as_number(matrix_value(self.source, values))
             if isinstance(self.source, Statistic):
-                return as_number(_reduced(self.source, self.inputs, values))
+                return as_number(_reduced(self.source, values))
             arrays = aligned(self.inputs, values, indexed=False)
             found = elementwise(self.source)({n: a * 1.0 for n, a in arrays.items()})
             if self.whole:  # 5 * 2.4 is not quite 12 in doubles.
@@ -51,25 +56,33 @@ def as_number(value: Any) -> Any:
     return value if np.ndim(value) else float(value)
 
 
-def row_sums(data: Any) -> Any:
-    """Sums along the last axis, in doubles, without a copy."""
-    if data.dtype == float and data.shape[-1] <= _SHORT_ROW:
+def _along_rows(ufunc: np.ufunc, data: Any) -> Any:
+    """A reduction of doubles along the last axis. NumPy's own is slow to start on each short row."""
+    if ufunc is np.add and data.shape[-1] <= _SHORT_ROW:
         return np.einsum("...i->...", data)
-    return np.add.reduce(data, axis=-1, dtype=float)
+    if data.ndim > 1 and data.shape[-1] <= _FEW_COLUMNS:
+        return reduce(ufunc, np.moveaxis(data, -1, 0))
+    return ufunc.reduce(data, axis=-1)
 
 
-def _reduced(statistic: Statistic, inputs: tuple[Basic, ...], values: Mapping[str, Any]) -> Any:
+@lru_cache(maxsize=1024)
+def _symbols(term: Expr) -> tuple[Basic, ...]:
+    return tuple(leaves(term))
+
+
+def _reduced(statistic: Statistic, values: Mapping[str, Any]) -> Any:
     ufunc, count = _UFUNCS[statistic.reduction], elementwise(statistic.range.size)(values)
-    arrays = aligned([x for x in inputs if x in leaves(statistic.term)], values, indexed=True)
-    if isinstance(statistic.term, Indexed):
-        (data,) = arrays.values()
-        found = row_sums(data) if ufunc is np.add else ufunc.reduce(data, axis=-1).astype(float)
+    arrays = aligned(_symbols(statistic.term), values, indexed=True)
+    shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
+    term = elementwise(statistic.term)
+    is_plain_sum = ufunc is np.add and isinstance(statistic.term, Indexed) and term(arrays).dtype == float
+    if is_plain_sum or math.prod(shape) <= _SHORT_ROW:
+        found = _along_rows(ufunc, term({name: np.asarray(a, float) for name, a in arrays.items()}))
     else:
-        shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
         found = np.full(shape[:-1], {np.add: 0.0, np.minimum: np.inf, np.maximum: -np.inf}[ufunc])
         for place, block in blocks(arrays, shape):
             rows = place[: len(shape) - 1]
-            found[rows] = ufunc(found[rows], ufunc.reduce(elementwise(statistic.term)(block), axis=-1))
+            found[rows] = ufunc(found[rows], _along_rows(ufunc, term(block)))
     return found / count if statistic.reduction == "mean" else found
 
 
@@ -126,8 +139,28 @@ class Values(Mapping[str, Any]):
     def extent(self, name: str) -> Extent:
         """The least and the greatest value of a name."""
         if name not in self._extents:
-            self._extents[name] = extent_of(self[name])
+            if self.is_deferred(name):
+                size = math.prod(self.shape)
+                parts = (self.part(slice(i, min(i + _PART, size))) for i in range(0, size, _PART))
+                self._extents[name] = Extent.joined(extent_of(part[name]) for part in parts)
+            else:
+                self._extents[name] = extent_of(self[name])
         return self._extents[name]
+
+    def is_deferred(self, name: str) -> bool:
+        """Whether a name is a statistic of so many rows that it should be taken from each `part` in turn."""
+        return name not in self.known and math.prod(self.shape) > _KEPT_ROWS and self._varies(name)
+
+    def _varies(self, name: str) -> bool:
+        if name in self.known:
+            return np.size(self.known[name]) > _KEPT_ROWS
+        return name in self.recipes and any(self._varies(name_of(x)) for x in self.recipes[name].inputs)
+
+    def part(self, rows: Any) -> "Values":
+        """Some rows of the flattened batch, by a slice or their indices."""
+        flat = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        index = (rows,) if len(self.shape) == 1 else np.unravel_index(flat, self.shape)
+        return replace(self.row(index), shape=flat.shape)
 
     def with_(self, more: Mapping[str, Any]) -> "Values":
         """These values and some more, which are not checked."""
@@ -137,14 +170,16 @@ class Values(Mapping[str, Any]):
         """These values with some more rows marked as bad."""
         return replace(self, bad=np.broadcast_to(rows if self.bad is None else rows | self.bad, self.shape))
 
-    def row(self, index: tuple[int, ...]) -> "Values":
+    def row(self, index: tuple[Any, ...]) -> "Values":
         """The one problem at this index of the batch."""
 
         def pick(name: str, value: Any) -> Any:
+            if type(value) is float:
+                return value
             own = np.shape(value)[np.ndim(value) - len(self.axes.get(name, ())) :]
             return as_number(np.broadcast_to(value, self.shape + own)[index])
 
-        known = {name: pick(name, value) for name, value in self.known.items()}
+        known = {name: pick(name, value) for name, value in tuple(self.known.items())}
         return replace(self, known=known, shape=(), bad=None)
 
     def mask(self, result: Any, own: int = 0) -> Any:

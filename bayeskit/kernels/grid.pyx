@@ -15,8 +15,8 @@ from libc.string cimport memcpy
 from bayeskit.kernels.elementwise cimport POW, apply, fill
 from bayeskit.kernels.interpreter cimport Machine
 from bayeskit.kernels.report cimport (
-    DECLINED, DONE, LOG_ERROR, LOG_TOTAL, MEAN, MEAN_ERROR, MODE, PLACE, QUANTILES, SPREAD, STATUS, VARIANCE,
-    VARIANCE_ERROR, check_shapes,
+    DECLINED, DONE, LOG_ERROR, LOG_TOTAL, MEAN, MEAN_ERROR, MODE, PLACE, QUANTILES, SPREAD, STATUS, TAILS,
+    VARIANCE, VARIANCE_ERROR, check_shapes,
 )
 from bayeskit.kernels.vector cimport BLOCK, WIDTH, larger, padded, smaller, total_of, vectorised
 
@@ -323,6 +323,21 @@ cdef class Grid:
             nodes = self.count * 1.3
         return False
 
+    cdef double cdf(self, int j, double y, double* error) noexcept nogil:
+        """The mass below a value of y, which must lie inside the support."""
+        cdef double[DEGREE] coefficients
+        cdef double slope, t = y if self.kind == LINE else log(y if self.kind == LOGARITHM else y / (1 - y))
+        cdef double place = (t - self.centre[j] - self.left) / self.step
+        error[0] = self.error
+        if not 0 <= place <= self.count - 1:
+            return 0 if place < 0 else 1 if place > 0 else NAN
+        cdef int node = <int> (place + 0.5)
+        cdf_around(node, self.count, self.density, coefficients)
+        cdef double mass = polynomial(coefficients, (place - node) / WINDOW, &slope) / self.sums.total
+        cdef double rounding = 0 if self.kind == LINE else DBL_EPSILON * (fabs(t) + y / self.y_slope(y))
+        error[0] += rounding * fabs(slope) / (self.sums.total * WINDOW * self.step)
+        return smaller(1, larger(0, mass))
+
     cdef double quantile(self, double level, double* error) noexcept nogil:
         """The offset at which the cdf reaches a level."""
         cdef double[DEGREE] coefficients
@@ -349,7 +364,7 @@ def integrate(
     int task, programs, const double[:, ::1] table, list series, int kind, bint centred, double rtol,
     double[:, ::1] report, const double[:, :] asked, double[:, :, ::1] answers,
 ):
-    """Report on y = t, exp(t) or logistic(t), by `kind`. PLACE is in t, unless it is the mode.
+    """Report on y = t, exp(t) or logistic(t), by `kind`. PLACE is in t, unless it is the mode. TAILS are lower.
 
     If `centred`, the log-density at the nodes, and so the total, is relative to its value at PLACE.
     """
@@ -405,3 +420,6 @@ def integrate(
                 offset = grid.quantile(asked[row, k], &error)
                 y = grid.y_at(j, offset)
                 answers[0, row, k], answers[1, row, k] = y, error * grid.y_slope(y)
+            for k in range(asked.shape[1] if task == TAILS else 0):
+                answers[0, row, k] = grid.cdf(j, asked[row, k], &error)
+                answers[1, row, k] = error

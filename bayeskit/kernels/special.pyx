@@ -1,7 +1,7 @@
 """Special functions of one value at a time, from SciPy."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport M_PI, M_SQRT1_2, NAN, acos, asin, fabs, log, log1p, pow, sinh, sqrt, tan, tgamma
+from libc.math cimport M_PI, M_SQRT1_2, NAN, acos, asin, exp, fabs, log, log1p, pow, sinh, sqrt, tan, tgamma
 from scipy.special cimport cython_special as sc
 
 from bayeskit.kernels.elementwise cimport (
@@ -70,6 +70,24 @@ cdef inline double if_finished(double a, double x) noexcept nogil:
     return NAN if is_unfinished(a, x) else x
 
 
+cdef double gamma_below(double a, double x) noexcept nogil:
+    """The lower tail. Where SciPy's fails, Temme's uniform expansion serves."""
+    if not is_unfinished(a, x):
+        return sc.gammainc(a, x)
+    cdef double gap = (x - a) / a, fall = 0, eta, first, second
+    cdef int k
+    for k in range(14, 1, -1):  # (gap - log1p(gap))/gap^2, whose two terms cancel
+        fall = 1.0 / k - gap * fall
+    fall *= gap * gap
+    eta = -sqrt(2 * fall)
+    first = 1.0 / 864 + eta * (1.0 / 2835 - eta * 139 / 777600)
+    first = -1.0 / 3 + eta * (1.0 / 12 + eta * (-2.0 / 135 + eta * first))
+    second = -1.0 / 540 + eta * (-1.0 / 288 + eta * (1.0 / 378 - eta * 77 / 77760))
+    return exp(-a * fall) * (
+        sc.erfcx(sqrt(a * fall)) / 2 - (first + (second + 25.0 / 6048 / a) / a) / sqrt(2 * M_PI * a)
+    )
+
+
 cdef double special(int function, double a, double b, double c) noexcept nogil:
     """A function's value. Its parameters come first, and its argument last."""
     if function == LOG_NDTR:
@@ -99,9 +117,11 @@ cdef double special(int function, double a, double b, double c) noexcept nogil:
     elif function == IV_RATIO:
         return iv_ratio(a, b)
     elif function == GAMMA_P:
-        return sc.gammainc(a, if_finished(a, b))
+        return gamma_below(a, b)
     elif function == GAMMA_Q:
-        return 1 if 0 <= b < a - 10 * sqrt(a) else sc.gammaincc(a, if_finished(a, b))
+        if 0 <= b < a - 10 * sqrt(a):
+            return 1
+        return 1 - gamma_below(a, b) if is_unfinished(a, b) else sc.gammaincc(a, b)
     elif function == GAMMA_P_INV:
         return if_finished(a, sc.gammaincinv(a, b))
     elif function == GAMMA_Q_INV:

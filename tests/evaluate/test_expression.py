@@ -7,7 +7,9 @@ from pytest import approx
 from sympy import IndexedBase, Sum, exp, log, symbols
 
 import bayeskit as bk
+from bayeskit.evaluate.batch import Batch
 from bayeskit.evaluate.expression import evaluator
+from bayeskit.symbolic.functions import gamma_p
 from bayeskit.symbolic.parse import parse_expression
 
 
@@ -82,3 +84,16 @@ def test_medians_by_series_halve_the_mass(a, b):
             else mp.betainc(a, b, 0, median, regularized=True)
         )
     assert float(mass) == approx(0.5, abs=2e-13)
+
+
+@pytest.mark.parametrize("shape, depth", [(5e4, 4.5), (1e6, 6), (1e9, 30)])
+def test_the_lower_gamma_tail_is_compiled_at_large_shapes(shape, depth):
+    a, x = symbols("a x", positive=True)
+    point = shape - depth * shape**0.5
+    with mp.workdps(40):
+        k, at = mp.mpf(shape), mp.mpf(point)
+        edge, step = mp.exp((k - 1) * mp.log(at) - at - mp.loggamma(k)), k / (k - at)
+        steps = [step * n for n in (0, 1, 4, 16, 120)]
+        expected = edge * mp.quad(lambda u: mp.exp((k - 1) * mp.log1p(-u / at) + u), steps)
+    [[found], _] = evaluator(gamma_p(a, x)).vouched(Batch({"a": shape, "x": point}, "ax"), slice(0, 1))
+    assert found == pytest.approx(float(expected), rel=2e-13, abs=0)

@@ -175,3 +175,9 @@ def test_upper_quantiles_reach_far_into_a_tail_that_starts_far_out(route):
     assert post.upper_quantile([1e-12, 1e-100]) == pytest.approx(
         [1.814601922138545e20, 1.1588851290675775e22], 1e-11
     )
+
+
+def test_a_high_power_in_a_sum_does_not_overflow():
+    # The density 1/(1 + x^n) has the mean sin(pi/n)/sin(2 pi/n).
+    mean = bk.Model("x ~ Density(1/(1 + x^2000), 0, oo)").posterior().mean()
+    assert mean == pytest.approx(np.sin(np.pi / 2000) / np.sin(np.pi / 1000), rel=1e-9)

@@ -9,8 +9,8 @@ import pytest
 from bayeskit.compile.emit import emit, expanded
 from bayeskit.compile.graph import apply, leaf
 from bayeskit.kernels import grid, panels
-from bayeskit.kernels.sweep import run
 from bayeskit.kernels.report import Field, Task
+from bayeskit.kernels.sweep import run
 
 A, X = leaf("a"), leaf("x", series=True)
 PROGRAM = emit(expanded([apply("total", apply("exp", X * A), 3) + 1]), (), [A], ["x"])

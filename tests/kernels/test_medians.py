@@ -1,0 +1,38 @@
+"""Beta and gamma medians, by each of their three methods, against mpmath."""
+
+import numpy as np
+import pytest
+from mpmath import mp
+
+import bayeskit as bk
+
+BETA, GAMMA = bk.Model("p ~ Beta(a, b)"), bk.Model("r ~ Gamma(a, rate=1)")
+SHAPES = [0.06, 0.125, 0.4, 0.999, 1, 2.5, 15.9, 16.1, 31.9, 32.1, 400]
+
+
+def relative_error(cdf, slope_in_log):
+    return float(abs(cdf - 0.5) / slope_in_log)
+
+
+@pytest.mark.parametrize("a", SHAPES)
+def test_a_beta_median_halves_the_mass(a):
+    others = np.array([b for b in [*SHAPES, 1e4] if b >= a])
+    medians = BETA.posterior(a=a, b=others).median()
+    with mp.workdps(30):
+        for b, x in zip(others, map(mp.mpf, medians), strict=True):
+            slope = x**a * (1 - x) ** (b - 1) / mp.beta(a, b)
+            assert relative_error(mp.betainc(a, b, 0, x, regularized=True), slope) < 1e-13
+    assert BETA.posterior(a=others, b=a).median() == pytest.approx(1 - medians, abs=1e-13)
+
+
+def test_a_gamma_median_halves_the_mass():
+    with mp.workdps(30):
+        for a, x in zip(SHAPES, map(mp.mpf, GAMMA.posterior(a=SHAPES).median()), strict=True):
+            slope = x**a * mp.exp(-x) / mp.gamma(a)
+            assert relative_error(mp.gammainc(a, 0, x, regularized=True), slope) < 1e-13
+
+
+def test_a_median_does_not_depend_on_its_neighbours():
+    a, b = 10 ** np.random.default_rng(0).uniform(-1.2, 3, (2, 300))
+    alone = [BETA.posterior(a=x, b=y).median() for x, y in zip(a, b, strict=True)]
+    assert BETA.posterior(a=a, b=b).median().tolist() == alone
