@@ -1,26 +1,48 @@
 """The region of highest density that holds a given mass."""
 
+import math
 from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.optimize.elementwise import find_minimum, find_root
 
 from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.evaluate.answers import Answer, Route
-from bayeskit.evaluate.batch import Floats, Rows, count, indices
+from bayeskit.evaluate.batch import Floats, Rows, count, in_chunks, indices
 from bayeskit.evaluate.launch import grid_of
 
 if TYPE_CHECKING:
     from bayeskit.evaluate.posterior import Posterior
 
 Region = list[tuple[float, float]]
+_CHUNK = 1 << 12
 _TIE = 1e-11
 _MOST_POINTS = 10**7
 
 
-def shortest_intervals(route: Route, rows: Rows, mass: float) -> Floats:
+def regions_of(post: "Posterior", route: Route, mass: float) -> NDArray[np.object_]:
+    """The region of each row of a batch."""
+    sound = np.ravel(np.isfinite(post.mode()))
+    ends, regions = np.full((len(sound), 2), np.nan), np.empty(len(sound), object)
+
+    def work(rows: Rows) -> None:
+        with np.errstate(all="ignore"):
+            ends[rows] = _shortest_intervals(route, rows, mass)
+
+    in_chunks(work, np.flatnonzero(sound), _CHUNK, post.options.threads)
+    for row, (low, high) in enumerate(ends.tolist()):
+        regions[row] = [(low, high)]
+        if sound[row] and math.isnan(low):
+            single = post.given(post.values.row(np.unravel_index(row, post.shape)))
+            with np.errstate(all="ignore"):
+                regions[row] = _highest_density(single, route.outline(row), mass)
+    return regions.reshape(post.shape)
+
+
+def _shortest_intervals(route: Route, rows: Rows, mass: float) -> Floats:
     """The ends of the region in all the rows that are proved to have one smooth peak, and NaN in the others.
 
     The mass left outside is shared between the two tails so that the density is equal at both ends.
@@ -52,7 +74,7 @@ def _sure(answer: Answer) -> Floats:
     return answer.value if answer.status is None else np.where(answer.status[:, None], np.nan, answer.value)
 
 
-def highest_density(post: "Posterior", outline: Floats, mass: float) -> Region:
+def _highest_density(post: "Posterior", outline: Floats, mass: float) -> Region:
     """The region for one posterior, whose every feature shows at the points of the outline."""
     measure = post.measure
     if measure.lattice or not measure.has_density:

@@ -142,28 +142,11 @@ class Posterior:
 
         For a batch, an object array of such lists.
         """
-        from bayeskit.evaluate.highest_density import highest_density, shortest_intervals
+        from bayeskit.evaluate.highest_density import regions_of
 
         if np.ndim(mass) or not 0 < as_levels("the region's mass", mass) < 1:
             raise DataError(f"the region's mass is {mass}, but it must be one number between 0 and 1.")
-        sound, regions = np.isfinite(self.mode()), np.empty(math.prod(self.shape), object)
-        ends = np.full((len(regions), 2), np.nan)
-
-        def work(rows: Rows) -> None:
-            with np.errstate(all="ignore"):
-                ends[rows] = shortest_intervals(self._route, rows, mass)
-
-        if np.any(sound):
-            in_chunks(work, slice(0, len(ends)), _CHUNK, self.options.threads)
-        for row, (low, high) in enumerate(
-            self.values.mask(ends.reshape(*self.shape, 2), 1).reshape(-1, 2).tolist()
-        ):
-            regions[row] = [(low, high)]
-        for row in np.flatnonzero(np.isnan(ends[:, 0]) & np.ravel(sound)):
-            single = self.given(self.values.row(np.unravel_index(row, self.shape)))
-            with np.errstate(all="ignore"):
-                regions[row] = highest_density(single, self._route.outline(row), mass)
-        regions = regions.reshape(self.shape)
+        regions = regions_of(self, self._route, mass)
         return regions if self.shape else regions.item()
 
     @keeps_containers

@@ -1,6 +1,6 @@
 """Medians of beta and gamma laws, a block at a time. Other quantiles, and the smallest shapes, go to SciPy."""
 
-from libc.math cimport INFINITY, M_LN2, M_PI, NAN, exp, fabs, log, log1p
+from libc.math cimport M_LN2, M_PI, NAN, exp, fabs, log, log1p
 
 from bayeskit.kernels.elementwise cimport GAMMA_P_INV, STIRLING, apply, special
 from bayeskit.kernels.vector cimport BLOCK, larger, padded, smaller, vectorised
