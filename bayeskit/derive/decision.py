@@ -6,9 +6,9 @@ from sympy import Abs, Derivative, Eq, Expr, Function, Piecewise, Pow, S, Symbol
 
 from bayeskit.derive import estimators
 from bayeskit.derive.estimators import Questions
-from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.derive.summaries import Result, Summaries, where_finite
 from bayeskit.errors import UndefinedError
-from bayeskit.losses import BaseLoss
+from bayeskit.losses import BaseLoss, Squared
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.steps import Step, chain, step
 from bayeskit.symbolic.tidy import exponential
@@ -64,6 +64,26 @@ def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]
     if (root := estimators.only_root(decision.result.expr.lhs, d, facts)) is None:
         return decision
     return decision._replace(result=summaries.closed(root, decision.result.conditions), certain=False)
+
+
+def least_loss(loss: BaseLoss, estimate: Expr, summaries: Summaries) -> Result | None:
+    """The posterior expected loss of the Bayes estimate, if it is closed."""
+    measure, d = summaries.measure, summaries.root
+    x = measure.variable
+    cost = loss.expr(x, d)
+    if isinstance(loss, Squared):
+        result = summaries.var()
+    elif summaries.within(d) and estimators.quantile_level(cost, x, d, summaries.facts) is not None:
+        # A quantile lies inside the support, and the expected slope there is zero.
+        inside = summaries.assuming(*summaries.within(d)).expect(cost - d * loss.slope(x, d))
+        expr, *conditions = (each.xreplace({d: estimate}) for each in (inside.expr, *inside.conditions))
+        result = summaries.closed(expr, tuple(conditions))
+    else:
+        result = summaries.expect(loss.expr(x, estimate))
+    if result.kind != "closed" or result.expr in (S.Infinity, S.NaN):
+        return None
+    finite = where_finite(result.expr)
+    return Result(finite.expr, result.conditions + finite.conditions)
 
 
 def _is_mild(loss: BaseLoss, x: Symbol, d: Symbol) -> bool:

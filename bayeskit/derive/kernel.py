@@ -148,9 +148,9 @@ def _log_of_sum(argument: Add, x: Symbol) -> Expr:
         return log(argument, evaluate=False)
     argument = _normal(argument, x)
     if set(coefficients(argument, x)) - {S.One, x} and count_ops(argument) <= _LARGEST_FACTORED:
-        argument = _factored(argument, x)
-        if not isinstance(argument, Add):
-            constant, rest = argument.as_independent(x, as_Add=False)
+        constant, rest = _factored(argument, x).as_independent(x, as_Add=False)
+        # Where there is only one factor, the sum keeps the form that it was written in.
+        if not isinstance(rest, Add) or not argument.is_polynomial(x):
             powers = (each.as_base_exp() if each.is_Pow else (each, 1) for each in Mul.make_args(rest))
             return _log(constant, x) + Add(*(power * _log_of_factor(base, x) for base, power in powers))
     return _log_of_factor(argument, x)

@@ -20,6 +20,7 @@ from sympy import (
     sqrt,
     together,
 )
+from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found
 from bayeskit.derive.pieces import Piece, clipped, smooth_pieces
@@ -28,7 +29,7 @@ from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import logistic
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import as_linear, coefficients, isolate
-from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.symbolic.tidy import exponential, size, tidy
 
 
 def mode_of(measure: Measure, facts: Facts) -> Found | None:
@@ -79,12 +80,21 @@ def _heaviest_atom(measure: Measure, facts: Facts) -> Found | None:
     *earlier, (last, _) = ranked = sorted(zip(points, common_part(masses)[1], strict=True))
     rivals = (Max(*(mass for _, mass in ranked[k + 1 :])) for k in range(len(earlier)))
     mode = Piecewise(
-        *((at, mass >= rival) for (at, mass), rival in zip(earlier, rivals, strict=True)), (last, True)
+        *((at, _outweighs(mass, rival)) for (at, mass), rival in zip(earlier, rivals, strict=True)),
+        (last, True),
     )
     factors = Mul.make_args(Add(*(exponential(mass) for _, mass in measure.atoms)))
     doubtful = Mul(*(each for each in factors if not facts.positive(each)))
     conditions = (doubtful > 0,) if measure.has_density and doubtful != 1 else ()
     return Found(mode, conditions)
+
+
+def _outweighs(mass: Expr, rival: Expr) -> Boolean:
+    return (
+        min(mass >= rival, tidy(mass - rival >= 0), key=size)
+        if mass.is_finite and rival.is_finite
+        else mass >= rival
+    )
 
 
 def _bends_down(left: Piece, right: Piece, x: Symbol, facts: Facts) -> bool:

@@ -1,6 +1,7 @@
 """The steps from a model to its posterior, recorded as data."""
 
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 from sympy import Add, And, Basic, Eq, Expr, Mul, Product, S, Sum, Symbol, exp
 from sympy.core.relational import Relational
@@ -9,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 from bayeskit.derive.integration import open_parts
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.statistics import definition
-from bayeskit.derive.summaries import Summaries
+from bayeskit.derive.summaries import Summaries, mixture_variance
 from bayeskit.derive.transformed import Transformed
 from bayeskit.families import Finite, Mixture, Normal, Truncated
 from bayeskit.families.law import Family, Scalar
@@ -241,14 +242,14 @@ def _described(law: Scalar) -> str:
 def _named(law: Scalar, joint: Joint) -> tuple[Scalar, list[Chain]]:
     """The law with each long parameter replaced by a name, and the lines that define those."""
     lines: list[Chain] = []
-    taken = set(joint.names)
+    taken = {name.replace("_", "") for name in joint.names}  # m1 and m_1 are printed alike
 
     def name(letter: str, value: Expr, tag: str, longest: int = _LONGEST_INLINE) -> Expr:
         if size(value) <= longest:
             return value
-        while (word := f"{letter}_{tag}") in taken:
-            letter += letter[0]
-        taken.add(word)
+        subscripts = ("n" * k + tag for k in count())
+        word = next(f"{letter}_{each}" for each in subscripts if letter + each not in taken)
+        taken.add(word.replace("_", ""))
         lines.append(chain(Symbol(word), "=", value))
         return Symbol(word, real=True)
 
@@ -262,11 +263,23 @@ def _named(law: Scalar, joint: Joint) -> tuple[Scalar, list[Chain]]:
             return Truncated(visit(part.law, tag), part.lo, part.hi)
         if isinstance(part, Family):
             pairs = zip(part.parameters, part.values, strict=True)
-            longest = 1 if max(map(size, part.values)) > _LONGEST_INLINE else _LONGEST_INLINE
+            # If one parameter needs a name, or the law is one of several, then every formula gets one.
+            limit = _LONGEST_INLINE if tag == "n" else _LONGEST_INLINE // 2
+            longest = 1 if max(map(size, part.values)) > limit else limit
             return part.of(*(name(_LETTERS.get(p.name, p.name), value, tag, longest) for p, value in pairs))
         return part
 
     return visit(law, "n"), lines
+
+
+def in_named_parts(summaries: Summaries, moment: str, joint: Joint) -> Expr | None:
+    """A mixture's mean or variance, in the names that the posterior's step gave to its long parameters."""
+    if summaries.match is None or not isinstance(summaries.match.law, Mixture):
+        return None
+    law, names = _named(summaries.match.law, joint)
+    if not names or not isinstance(law, Mixture):
+        return None
+    return law.mean() if moment == "mean" else mixture_variance(law, summaries.facts)
 
 
 def weighted_average(

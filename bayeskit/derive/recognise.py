@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sympy import Add, And, Dummy, Expr, Function, Lambda, S, StrictGreaterThan, Sum, expand, log
+from sympy import Add, And, Dummy, Expr, Function, Lambda, Mul, S, StrictGreaterThan, Sum, expand, log
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import Kernel, kernel_of
@@ -118,16 +118,18 @@ def _truncated(part: Component) -> Scalar:
 def _mixed(laws: Sequence[Scalar], log_totals: Sequence[Expr]) -> tuple[Scalar, Expr]:
     shared, rests = common_part(log_totals)
     weights = [exponential(rest) for rest in rests]
+    factor = Mul(*set.intersection(*(set(Mul.make_args(each)) for each in weights)))
+    if factor.is_positive:
+        shared, weights = shared + log_of(factor), [weight / factor for weight in weights]
     total = Add(*weights)
     weights = [weight / total for weight in weights] if total.is_Rational else weights
-    listed = all(isinstance(law, PointMass) for law in laws)
-    return Finite([law.lower for law in laws], weights) if listed else Mixture(weights, laws), shared + log(
-        total
-    )
+    if all(isinstance(law, PointMass) for law in laws):
+        return Finite([law.lower for law in laws], weights), shared + log(total)
+    return Mixture(weights, laws), shared + log(total)
 
 
 def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
-    """The terms that all the sums share, and the rest of each. Squares are multiplied out if that helps."""
+    """The terms that all the sums share, and the rest of each, with squares opened or completed."""
 
     def split(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
         shared = Add(*set.intersection(*(set(Add.make_args(each)) for each in sums)))
@@ -137,7 +139,12 @@ def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
         short = not term.atoms(Function) and size(term) <= _LARGEST_OPENED and is_modest(term)
         return expand(term) if short else term
 
+    def joined(total: Expr) -> Expr:
+        rational = Add(*(term for term in Add.make_args(total) if not term.atoms(Function)))
+        return total - rational + tidy(rational)
+
     ways = [split(sums), split([Add(*map(opened, Add.make_args(each))) for each in sums])]
+    ways.append(split(list(map(joined, sums))))
     return min(ways, key=lambda way: sum(map(size, way[1])))
 
 

@@ -1,251 +1,165 @@
-"""What the data do when the unknown is held fixed: the law of a statistic, and of an estimator."""
+"""The joint law of the observations and statistics in a formula, with the unknown held fixed."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, MatrixBase, Pow, S, Sum, Symbol, log, oo
+from sympy import Dummy, Expr, S, Symbol, log
 from sympy.logic.boolalg import Boolean
 
-from bayeskit.derive.expectation import Found, expectation, integral
-from bayeskit.derive.joint import Joint, joint_of
-from bayeskit.derive.pieces import Piece, smooth_pieces
-from bayeskit.derive.recognise import named
-from bayeskit.derive.separation import separated
-from bayeskit.derive.statistics import spelled_out
+from bayeskit.derive.joint import Joint
+from bayeskit.derive.pieces import interior
+from bayeskit.derive.repetition import Source, by_source, data_in, held_fixed, in_statistics
 from bayeskit.derive.sums import law_of_sum
 from bayeskit.families import Gamma, Normal
-from bayeskit.families.law import Scalar
 from bayeskit.families.logs import log_of
-from bayeskit.notation.declaration import Statistic, leaves, name_of, plain
-from bayeskit.symbolic.domains import is_whole
-from bayeskit.symbolic.facts import Facts
-from bayeskit.symbolic.measure import Atom, Measure
-from bayeskit.symbolic.solving import coefficients, isolate
-from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.notation.declaration import Range, Statistic, plain
+from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.solving import coefficients
+from bayeskit.symbolic.tidy import tidy
 
 
 class Sampling(NamedTuple):
-    """An observation or a statistic, as a function ``value`` of a variable whose law is ``measure``."""
+    """Some data, as functions of a few random variables.
 
-    symbol: Symbol
-    measure: Measure
-    value: Expr
+    Attributes
+    ----------
+    measures
+        The law of each variable, given those before it.
+    values
+        Each observation or statistic, in those variables.
+    conditions
+        What the laws need, such as two observations for a spread.
+    """
+
+    measures: tuple[Measure, ...]
+    values: dict[Expr, Expr]
+    conditions: tuple[Boolean, ...] = ()
 
     def replace(self, expr: Expr) -> Expr:
-        """A formula in the statistic, written in the measure's variable."""
-        return expr.xreplace({self.symbol: self.value})
+        """A formula in the data, written in the variables."""
+        return expr.xreplace(self.values)
 
-
-def fixed_unknown(joint: Joint) -> tuple[Boolean, ...]:
-    """The values that the unknown can be held at: those for which the data have a law."""
-    x = joint.prior.variable
-    own = plain(x)
-    # What was derived for a positive unknown holds at zero by continuity, if the data have a law there.
-    assumed = [own >= 0] if x.is_nonnegative else []
-    assumed += [is_whole(own)] if x.is_integer else []
-    domain = [each.relation for each in joint.declaration.domain]
-    assumed = [each for each in assumed if Facts(domain).decide(each) is not S.true]
-    return tuple(dict.fromkeys((*assumed, *domain)))
-
-
-def with_random_data(joint: Joint) -> Joint:
-    """The joint with any data that were fixed set free again, as an average over the data needs."""
-    declaration, settled = joint.declaration, dict(joint.settled)
-    if not settled:
-        return joint
-    declared = leaves(*(e for v in declaration.observed for e in (v.symbol, *v.law.free_symbols)))
-    restored = [x for x in declared if name_of(x) in settled and x not in declaration.symbols]
-    free = joint_of(
-        replace(declaration, symbols=(*declaration.symbols, *sorted(restored, key=str)), definitions=())
-    )
-    names = {name_of(x): x for x in (*restored, *(s.symbol for s in free.statistics))}
-    data = {name for name, x in names.items() if name in settled and data_in(free, x)}
-    if not data:
-        return joint
-    kept = tuple((name, value) for name, value in declaration.definitions if name not in names)
-    free = joint_of(replace(free.declaration, definitions=kept))
-    free = free.fixed({name: value for name, value in settled.items() if name in names.keys() - data})
-    return replace(free, settled=tuple((name, value) for name, value in settled.items() if name not in data))
-
-
-def data_in(joint: Joint, *expressions: Expr) -> list[Expr]:
-    """The observations, and the statistics of them, that the expressions hold."""
-    symbols = [variable.symbol for variable in joint.declaration.observed]
-    observed = [
-        entry for symbol in symbols for entry in (symbol if isinstance(symbol, MatrixBase) else [symbol])
-    ]
-    random = [s.symbol for s in joint.statistics if spelled_out(s.term, joint.statistics).has(*observed)]
-    return [each for each in (*observed, *random) if any(expr.has(each) for expr in expressions)]
+    def inside(self, count: int | None = None) -> tuple[Boolean, ...]:
+        """What holds with probability one of the variables, or of the first few."""
+        return (*self.conditions, *(c for measure in self.measures[:count] for c in interior(measure)))
 
 
 def sampling_of(joint: Joint, *expressions: Expr) -> Sampling | None:
-    """The one observation or statistic that the expressions depend on, with its law given the unknown."""
-    found = _source(joint, *expressions)
-    if found is None:
+    """The law of the data that the expressions depend on, if it is known."""
+    groups = by_source(joint, *expressions)
+    if groups is None:
         return None
-    y, law, statistic = found
-    if statistic is None:
-        x = Dummy(y.name, **y.assumptions0)
-        return Sampling(y, law.measure(x), x)
-    term, count = statistic.term, statistic.range.size
-    x = Dummy(statistic.name, **statistic.symbol.assumptions0)
-    if statistic.reduction in ("min", "max"):
-        measure = _extreme(y, law, statistic, x)
-        return None if measure is None else Sampling(statistic.symbol, measure, x)
-    share = 1 / count if statistic.reduction == "mean" else 1
-    if spelled_out(term, joint.statistics).has(Sum):
-        centred = spelled_out(term, joint.statistics) == (y - Sum(y, statistic.range.limits) / count) ** 2
-        if (
-            not centred
-            or not isinstance(law, Normal)
-            or any(v.has(statistic.range.position) for v in law.values)
-        ):
+    whole = Sampling((), {})
+    for source, data in groups.items():
+        if (own := _of_source(source, data, joint, expressions)) is None:
             return None
-        return Sampling(
-            statistic.symbol, Gamma((count - 1) / 2, rate=1 / (2 * law.variance * share)).measure(x), x
+        whole = Sampling(
+            whole.measures + own.measures, whole.values | own.values, whole.conditions + own.conditions
         )
-    given = (*joint.facts.conditions, *fixed_unknown(joint))
-    total = law_of_sum(law, y, term if law.lattice else term * share, statistic.range, given)
+    return None if S.false in whole.conditions else whole
+
+
+def _of_source(source: Source, data: list[Expr], joint: Joint, uses: tuple[Expr, ...]) -> Sampling | None:
+    if source.range is None:
+        x = _variable(source.symbol)
+        return Sampling((source.law.measure(x),), {source.symbol: x})
+    statistics = [each for each in joint.statistics if each.symbol in data]
+    alike = source.range.position not in source.law.free_symbols
+    if all(each.reduction in ("min", "max") and each.term == source.symbol for each in statistics):
+        return _extremes(source, source.range, statistics) if alike else None
+    first = statistics[0]
+    is_one_sum = len(statistics) == 1 and first.reduction in ("sum", "mean")
+    if (
+        is_one_sum
+        and data_in(joint, first.term) == [source.symbol]
+        and (found := _total(source, first, joint))
+    ):
+        return found
+    if alike and isinstance(source.law, Normal):
+        return _normal_sample(source.symbol, source.law, source.range, joint, uses)
+    return None
+
+
+def _variable(symbol: Symbol) -> Symbol:
+    return Dummy(symbol.name, **symbol.assumptions0)
+
+
+def _total(source: Source, statistic: Statistic, joint: Joint) -> Sampling | None:
+    """The law of a sum or a mean. On the integers it is the sum that has a mass function."""
+    law, over = source.law, statistic.range
+    share = 1 / over.size if statistic.reduction == "mean" else S.One
+    term = statistic.term if law.lattice else statistic.term * share
+    total = law_of_sum(law, source.symbol, term, over, held_fixed(joint))
     if total is None:
         return None
+    x = value = _variable(statistic.symbol)
     if law.lattice:
-        x = Dummy(
-            statistic.name if share == 1 else "total",
-            integer=True,
-            **({"nonnegative": True} if total.lower.is_nonnegative else {}),
-        )
-    named = total.map(lambda value: in_statistics(value, joint))
-    return Sampling(statistic.symbol, named.measure(x), x * share if law.lattice else x)
+        sign = {"nonnegative": True} if total.lower.is_nonnegative else {}
+        x = Dummy(statistic.name if share == 1 else "total", integer=True, **sign)
+        value = x * share
+    return Sampling(
+        (total.map(lambda each: in_statistics(each, joint)).measure(x),), {statistic.symbol: value}
+    )
 
 
-def in_statistics(expr: Expr, joint: Joint) -> Expr:
-    """The expression with each sum for which the model has a name replaced by that name."""
-    totals = {
-        Sum(s.term, s.range.limits): s.symbol * (s.range.size if s.reduction == "mean" else 1)
-        for s in joint.statistics
-        if s.reduction in ("sum", "mean")
-    }
-    return expr.xreplace(totals)
-
-
-def _source(joint: Joint, *expressions: Expr) -> tuple[Expr, Scalar, Statistic | None] | None:
-    """The only random quantity in the expressions: an observation, its law, and any statistic of it."""
-    data, observed = data_in(joint, *expressions), joint.declaration.observed
-    if len(data) != 1:
-        return None
-    statistic = next((s for s in joint.statistics if s.symbol == data[0]), None)
-    term = data[0] if statistic is None else spelled_out(statistic.term, joint.statistics)
-    sources = [variable for variable in observed if term.has(variable.symbol)]
-    if len(sources) != 1 or (statistic is None and not data[0].is_Symbol):
-        return None
-    (variable,) = sources
-    independent = not variable.law.free_symbols & {each.symbol for each in observed}
-    if not independent or not isinstance(variable.law, Scalar):
-        return None
-    given = (*joint.facts.conditions, *fixed_unknown(joint))
-    return variable.symbol, named(variable.law, tuple(c for c in given if not data_in(joint, c))), statistic
-
-
-def _extreme(y: Expr, law: Scalar, statistic: Statistic, x: Symbol) -> Measure | None:
-    """The law of the largest or the smallest of several observations."""
-    count = statistic.range.size
-    if statistic.term != y or statistic.range.position in law.free_symbols:
-        return None
-    area = law.cdf if statistic.reduction == "max" else law.sf
+def _extremes(source: Source, over: Range, statistics: list[Statistic]) -> Sampling | None:
+    """The law of the largest observation, of the smallest, or of the largest and then the smallest."""
+    law, count = source.law, over.size
+    first, *others = sorted(statistics, key=lambda each: each.reduction)
+    x, is_max = _variable(first.symbol), first.reduction == "max"
+    area = law.cdf if is_max else law.sf
     if not (law.continuous or law.lattice) or (beyond := area(x)) is None:
         return None
     if law.lattice:
         rise = beyond**count - area(x - 1) ** count
-        return Measure(x, log(rise if statistic.reduction == "max" else -rise), law.lower, law.upper, True)
-    return Measure(x, log(count) + (count - 1) * log_of(beyond) + law.log_pdf(x), law.lower, law.upper)
-
-
-def quadratic_mean(function: Expr, joint: Joint) -> Found | None:
-    """The mean of a quadratic in independent observations or sums. It needs their moments, and no law."""
-    sources = [source for each in data_in(joint, function) if (source := _source(joint, each))]
-    if len({y for y, _, _ in sources}) < len(data_in(joint, function)):
+        log_density = log(rise if is_max else -rise)
+    else:
+        log_density = log(count) + (count - 1) * log_of(beyond) + law.log_pdf(x)
+    measure = Measure(x, log_density, law.lower, law.upper, law.lattice)
+    if not others or count == 1:
+        return Sampling((measure,), {each.symbol: x for each in statistics})
+    if law.lattice:
         return None
-    mean = Found(function)
-    for source in sources:
-        if (found := _quadratic_mean(mean.expr, *source, joint)) is None:
-            return None
-        mean = Found(found.expr, mean.conditions + found.conditions)
-    return mean
+    # Given the largest, the others are a sample from the law below it.
+    least = _variable(others[0].symbol)
+    between = (count - 2) * log_of(tidy(beyond - law.cdf(least))) - (count - 1) * log_of(beyond)
+    below = Measure(least, log(count - 1) + between + law.log_pdf(least), law.lower, x)
+    return Sampling((measure, below), {first.symbol: x, others[0].symbol: least}, _several(over))
 
 
-def _quadratic_mean(
-    function: Expr, y: Expr, law: Scalar, statistic: Statistic | None, joint: Joint
-) -> Found | None:
-    symbol, term = (statistic.symbol, statistic.term) if statistic else (y, y)
-    terms = coefficients(function, symbol)
-    is_sum = statistic is None or statistic.reduction in ("sum", "mean")
-    if not is_sum or not set(terms) <= {1, symbol, symbol**2} or spelled_out(term, joint.statistics).has(Sum):
+def _several(over: Range) -> tuple[Boolean, ...]:
+    return () if (enough := plain(over.size) > 1) is S.true else (enough,)
+
+
+def _normal_sample(
+    y: Expr, law: Normal, over: Range, joint: Joint, uses: tuple[Expr, ...]
+) -> Sampling | None:
+    """A normal sample's mean and spread are independent, and they settle the sum of every quadratic."""
+    name, count = y.base.name, over.size
+    mean, spread = Dummy(f"{name}_mean", real=True), Dummy(f"{name}_ss", nonnegative=True)
+    x, values = Dummy(real=True), dict[Expr, Expr]()
+    for statistic in (each for each in joint.statistics if each.reduction in ("sum", "mean")):
+        term = statistic.term.xreplace(values | {y: x})
+        terms = coefficients(term, x)
+        if statistic.term.has(y) and set(terms) <= {1, x, x**2} and not term.has(over.position):
+            total = count * term.xreplace({x: mean}) + terms.get(x**2, 0) * spread
+            values[statistic.symbol] = total / count if statistic.reduction == "mean" else total
+    formulas = [each.xreplace(values) for each in uses]
+    if any(source.symbol == y for source in by_source(joint, *formulas) or ()):
         return None
-    x, given = Dummy(real=True), (*joint.facts.conditions, *fixed_unknown(joint))
-    first, second = (mean_under(term.xreplace({y: x}) ** k, x, law, given) for k in (1, 2))
-    if first is None or second is None:
-        return None
-    mean, var = first.expr, tidy(second.expr - first.expr**2)
-    if statistic is not None:
-        share = 1 / statistic.range.size if statistic.reduction == "mean" else 1
-        mean, var = _summed(mean * share, statistic, joint), _summed(var * share**2, statistic, joint)
-    value = tidy(function.xreplace({symbol: mean})) + tidy(terms.get(symbol**2, 0) * var)
-    return Found(tidy(value), first.conditions + second.conditions)
 
+    def squares(variable: Symbol, freedom: Expr) -> Measure:
+        return Gamma(freedom / 2, rate=1 / (2 * law.variance)).measure(variable)
 
-def mean_under(function: Expr, x: Symbol, law: Scalar, given: tuple[Boolean, ...]) -> Found | None:
-    """The mean of a function of ``x`` under a law."""
-    terms, mean, var = coefficients(function, x), law.mean(), law.var()
-    if set(terms) <= {1, x, x**2} and mean is not None and var is not None:
-        value = Facts(given).refine(function.xreplace({x: mean}) + terms.get(x**2, 0) * var)
-        return None if value.has(oo, -oo, S.NaN) else Found(value)
-    return expectation(function, law.measure(x), given, type(law))
+    def at_centre(variable: Symbol) -> dict[Expr, Expr]:
+        return {symbol: value.xreplace({mean: law.loc, spread: variable}) for symbol, value in values.items()}
 
-
-def _summed(term: Expr, statistic: Statistic, joint: Joint) -> Expr:
-    over = statistic.range
-    parts = separated(term, over.position)
-    return in_statistics(Add(*(c * (over.size if g == 1 else Sum(g, over.limits)) for c, g in parts)), joint)
-
-
-def pushed_forward(function: Expr, measure: Measure, image: Symbol, facts: Facts) -> Measure | None:
-    """The law of a function that is monotone on one piece of a density, and constant on the others."""
-    x = measure.variable
-    if not measure.has_density:
-        masses: dict[Expr, list[Expr]] = {}
-        for at, log_mass in measure.atoms:
-            masses.setdefault(function.xreplace({x: at}), []).append(exponential(log_mass))
-        return Measure(image, atoms=tuple(Atom(at, log(Add(*each))) for at, each in masses.items()))
-    if function == x:
-        return replace(measure, variable=image, log_density=measure.log_density.xreplace({x: image}))
-    pieces = smooth_pieces(Piece(function, measure.lower, measure.upper), x, measure.lattice, facts) or []
-    moving = [piece for piece in pieces if piece.formula.has(x)]
-    if measure.atoms or measure.lattice or len(moving) != 1:
-        return None
-    flat = {
-        piece.formula: integral(
-            S.One, replace(measure, lower=piece.lower, upper=piece.upper), facts.conditions
-        )
-        for piece in pieces
-        if piece not in moving
-    }
-    (piece,) = moving
-    inside = facts.given(*piece.inside(x, lattice=False))
-    direction, back = inside.sign(piece.formula.diff(x)), isolate(piece.formula, x, image)
-    if not direction or back is None or None in flat.values() or len(flat) + 1 < len(pieces):
-        return None
-    if any(power.has(x) for power in piece.formula.atoms(Pow)) and not inside.positive(x):
-        return None
-    ends = [
-        _value_at_end(piece.formula, x, end, side * direction)
-        for end, side in ((piece.lower, -1), (piece.upper, 1))
-    ]
-    log_density = measure.log_density.xreplace({x: back}) + log(tidy(direction * back.diff(image)))
-    atoms = tuple(Atom(at, log(mass.expr)) for at, mass in flat.items())  # type: ignore[union-attr]
-    lower, upper = ends[::direction]
-    return None if S.NaN in ends else Measure(image, log_density, lower, upper, atoms=atoms)
-
-
-def _value_at_end(function: Expr, x: Symbol, end: Expr, side: int) -> Expr:
-    value = function.xreplace({x: end})
-    return side * oo if value.has(S.ComplexInfinity, oo, -oo) else tidy(value)
+    if not any(tidy(each).has(mean) for each in formulas):
+        return Sampling((squares(spread, count - 1),), at_centre(spread), _several(over))
+    # Where the centre is known, often only the squares about it matter.
+    about = Dummy("S", nonnegative=True)
+    if not any(
+        tidy(each.xreplace({spread: about - count * (mean - law.loc) ** 2})).has(mean) for each in formulas
+    ):
+        return Sampling((squares(about, count),), at_centre(about))
+    measures = (squares(spread, count - 1), Normal(law.loc, var=law.variance / count).measure(mean))
+    return Sampling(measures, values, _several(over))

@@ -4,7 +4,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
-from sympy import Add, And, Basic, Eq, Expr, Max, Min, Or, Piecewise, S, Symbol, floor, log, piecewise_fold
+from sympy import (
+    Add,
+    And,
+    Basic,
+    Dummy,
+    Eq,
+    Expr,
+    Max,
+    Min,
+    Or,
+    Piecewise,
+    S,
+    Symbol,
+    floor,
+    log,
+    piecewise_fold,
+)
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation
@@ -18,6 +34,7 @@ from bayeskit.symbolic import steps
 from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.solving import coefficients
 from bayeskit.symbolic.tidy import exponential, tidy
 
 Kind = Literal["closed", "implicit", "integral"]
@@ -116,6 +133,9 @@ class Summaries:
 
     def var(self) -> Result:
         """The variance."""
+        law = self.match.law if self.match else None
+        if isinstance(law, Mixture) and (apart := mixture_variance(law, self.facts)) is not None:
+            return Result(apart, self.closed(S.One).conditions)
         if len(self.measure.atoms) <= 2 and (known := self.known("var")):
             return known
         first, second = (self.expect(self.measure.variable**power) for power in (1, 2))
@@ -189,7 +209,7 @@ class Summaries:
         known = self.known("median") if level == S.Half else self.known("quantile", level)
         if known is not None:
             return known
-        reached = self.assuming(*self._within(self.root)).cdf(self.root)
+        reached = self.assuming(*self.within(self.root)).cdf(self.root)
         return Result(Eq(reached.expr, level, evaluate=False), reached.conditions, self.root)
 
     def mode(self) -> Result:
@@ -200,9 +220,21 @@ class Summaries:
             return self.closed(*found) if len(self.measure.atoms) <= 2 else Result(*found)
         return known or level_point(self.measure, self.root)
 
-    def _within(self, at: Expr) -> tuple[Boolean, ...]:
+    def within(self, at: Expr) -> tuple[Boolean, ...]:
+        """The conditions that put a point inside the support, if the law is continuous."""
         continuous = not self.measure.atoms and not self.measure.lattice
         return (at > self.measure.lower, at < self.measure.upper) if continuous else ()
+
+
+def mixture_variance(law: Mixture, facts: Facts) -> Expr | None:
+    """The variance within the parts plus that between them, if it is closed and finite."""
+    var, total, share = law.var(), Add(*law.weights), Dummy(positive=True)
+    if var is None or (var := facts.refine(var)).has(*_NOT_FINITE):
+        return None
+    terms = coefficients(var if total.is_number else var.xreplace({total: 1 / share}), share)
+    return Add(*(Add(*map(tidy, Add.make_args(c))) * part for part, c in terms.items())).xreplace(
+        {share: 1 / total}
+    )
 
 
 def level_point(measure: Measure, root: Symbol) -> Result:

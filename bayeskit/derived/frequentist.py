@@ -1,49 +1,43 @@
 """How an estimator fares over the data: its law, bias and risk."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive import narrative
 from bayeskit.derive.conclusions import result_step
+from bayeskit.derive.decision import least_loss
 from bayeskit.derive.joint import Joint
-from bayeskit.derive.pieces import interior
-from bayeskit.derive.risk import over_both, over_data, simplest
-from bayeskit.derive.sampling import data_in, fixed_unknown, sampling_of, with_random_data
-from bayeskit.derive.summaries import Result, Summaries, where_finite
+from bayeskit.derive.repetition import data_in, fixed_unknown, with_random_data
+from bayeskit.derive.risk import DECISION, Estimator, simplest
+from bayeskit.derive.sampling import sampling_of
+from bayeskit.derive.statistics import definition
+from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.derive.support import is_inequality
 from bayeskit.derive.vocabulary import read
-from bayeskit.derived.indirect import SamplingLaw
+from bayeskit.derived.averaging import Average
 from bayeskit.derived.law import DerivedLaw
+from bayeskit.derived.sampling import SamplingLaw
 from bayeskit.errors import ImproperPosteriorError, ModelError
 from bayeskit.evaluate.values import Values
 from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss, Squared
-from bayeskit.notation.declaration import leaves
+from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.symbolic import printing, steps
 from bayeskit.symbolic.parse import by_name, is_scalar
 from bayeskit.symbolic.steps import Step, chain, step
-from bayeskit.verify.numeric import RTOL, Reference
-
-
-class _Estimator(NamedTuple):
-    """A formula in the data (None if it is not closed), with the model that knows its statistics."""
-
-    expr: Expr | None
-    joint: Joint
-    conditions: tuple[Boolean, ...]
-    formula: Formula | None
 
 
 @dataclass(frozen=True, repr=False)
 class Frequentist(DerivedLaw):
     """The part of :class:`Derived` that averages over the data.
 
-    An estimator is a closed :class:`Formula`, or text such as ``"y/N"`` or ``"Min(A0, mean(x))"``.
+    An estimator is a :class:`Formula`, or text such as ``"y/N"`` or ``"Min(A0, mean(x))"``.
     """
 
     def risk(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
@@ -52,54 +46,40 @@ class Frequentist(DerivedLaw):
             return self._unfixed.risk(loss, estimator)
         loss, assumed = self._loss(loss)
         prior = self._proper_prior("the Bayes risk") or self._prior
-        rule = self._estimator_of(self.estimator(loss) if estimator is None else estimator, estimator is None)
+        source, rule = self._rule(estimator, loss)
+        average = Average(rule, loss.expr(self.variable, DECISION), over_prior=True)
         assumed += rule.conditions
-        cost = loss.expr(self.variable, steps.hat(self.variable) if rule.expr is None else rule.expr)
-        if rule.expr is None:
-            result = Result(steps.expectation(cost))
-        else:
-            least = self._least_loss(loss, cost, assumed) if estimator is None else None
-            result = _bayes_risk(cost, least, rule.joint, prior.assuming(*assumed))
-        label = steps.expectation(steps.applied("L", self.variable, steps.hat(self.variable)))
-        number = partial(_numeric, "bayes_risk", rule.joint, loss, rule.expr)
-        return self._averaged("Bayes risk", label, result, rule, loss, assumed, number)
+        least = self._least_loss(loss, rule.expr, assumed) if estimator is None else None
+        result = _bayes_risk(average, least, prior.assuming(*assumed))
+        return self._averaged("Bayes risk", average, result, source, loss, assumed)
 
     def risk_at(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
         """The mean loss over the data, as a function of the unknown. By default, of the Bayes estimator."""
         if self._unfixed is not self:
             return self._unfixed.risk_at(loss, estimator)
         loss, assumed = self._loss(loss)
-        rule = self._estimator_of(self.estimator(loss) if estimator is None else estimator, estimator is None)
-        x, assumed = self.variable, (*assumed, *rule.conditions, *fixed_unknown(self.joint))
-        cost = loss.expr(x, steps.hat(x) if rule.expr is None else rule.expr)
-        result = (
-            Result(steps.expectation(cost, x)) if rule.expr is None else over_data(cost, rule.joint, assumed)
-        )
-        label = steps.expectation(steps.applied("L", x, steps.hat(x)), x)
+        source, rule = self._rule(estimator, loss)
+        average = Average(rule, loss.expr(self.variable, DECISION))
+        assumed += (*rule.conditions, *fixed_unknown(self.joint))
         return self._averaged(
-            "risk",
-            label,
-            result,
-            rule,
-            loss,
-            assumed,
-            partial(_numeric, "risk_at", rule.joint, loss, rule.expr),
+            "risk", average, rule.over_data(average.function, assumed), source, loss, assumed
         )
 
     def bias(self, estimator: Any = None, /) -> Formula:
         """The mean error, as a function of the unknown. By default, of the posterior mean."""
-        rule = self._unfixed._estimator_of(self._unfixed.mean() if estimator is None else estimator)
-        x, assumed = self.variable, (*rule.conditions, *fixed_unknown(self.joint))
-        result = over_data(rule.expr - x, rule.joint, assumed)
-        label = steps.total(steps.expectation(steps.hat(x), x), -x)
+        if self._unfixed is not self:
+            return self._unfixed.bias(estimator)
+        source, rule = self._rule(estimator)
+        average = Average(rule, DECISION - self.variable)
+        assumed = (*rule.conditions, *fixed_unknown(self.joint))
         return self._averaged(
-            "bias", label, result, rule, None, assumed, partial(_numeric, "bias", rule.joint, rule.expr)
+            "bias", average, rule.over_data(average.function, assumed), source, None, assumed
         )
 
     def law_of(self, estimator: Any = None, /) -> SamplingLaw:
         """The sampling law of an estimator, given the unknown. By default, of the posterior mean."""
-        rule = self._unfixed._estimator_of(self._unfixed.mean() if estimator is None else estimator)
-        return SamplingLaw(rule.joint, rule.expr, rule.conditions, settings=self.settings)
+        _, rule = self._unfixed._rule(estimator)
+        return SamplingLaw(rule.joint, rule, settings=self.settings)
 
     @cached_property
     def _unfixed(self) -> "Frequentist":
@@ -126,125 +106,146 @@ class Frequentist(DerivedLaw):
                 ) from None
         return prior
 
-    def _least_loss(self, loss: BaseLoss, cost: Expr, assumed: tuple[Boolean, ...]) -> Result | None:
+    def _least_loss(
+        self, loss: BaseLoss, estimate: Expr | None, assumed: tuple[Boolean, ...]
+    ) -> Result | None:
         """The posterior expected loss of the Bayes estimator, if it is closed and holds for all data."""
-        summaries = self.summaries.assuming(*assumed)
-        result = summaries.var() if isinstance(loss, Squared) else summaries.expect(cost)
-        if result.kind != "closed" or result.expr in (S.Infinity, S.NaN):
+        result = None if estimate is None else least_loss(loss, estimate, self.summaries.assuming(*assumed))
+        conditions = None if result is None else self._for_all_data(result.conditions, self.joint)
+        return None if result is None or conditions is None else Result(result.expr, conditions)
+
+    def _for_all_data(self, conditions: Sequence[Boolean], joint: Joint) -> tuple[Boolean, ...] | None:
+        """What the other symbols must satisfy for the conditions to hold almost surely, if anything will do.
+
+        A condition on the data, such as ``a + x_sum > 0``, may follow from those of a typed prior itself.
+        """
+        conditions = [by_name(each, joint.names) for each in conditions]
+        further = [
+            c for c in conditions if c not in joint.facts.conditions and joint.facts.decide(c) is not S.true
+        ]
+        on_data = [each for each in further if data_in(joint, each) and not _almost_surely(each, joint)]
+        proper = match.conditions if on_data and joint.unnormalised and (match := self._prior.match) else ()
+        if any(joint.facts.given(*proper).decide(each) is not S.true for each in on_data):
             return None
-        finite = where_finite(result.expr)
-        conditions = self._given_proper_prior(result.conditions + finite.conditions, self.joint)
-        result = Result(finite.expr, conditions)
-        return None if data_in(self.joint, *result.conditions) else result
+        return (*(each for each in further if not data_in(joint, each)), *proper)
 
-    def _given_proper_prior(self, conditions: Sequence[Boolean], joint: Joint) -> tuple[Boolean, ...]:
-        """Trade conditions on the data, such as ``a + x_sum > 0``, for those of a typed prior itself."""
-        proper = match.conditions if joint.unnormalised and (match := self._prior.match) else ()
-        facts = joint.facts.given(*proper)
-        implied = [c for c in conditions if proper and data_in(joint, c) and facts.decide(c) is S.true]
-        return (*(c for c in conditions if c not in implied), *(proper if implied else ()))
-
-    def _estimator_of(self, source: Any, may_be_open: bool = False) -> _Estimator:
+    def _rule(self, source: Any, loss: BaseLoss | None = None) -> tuple[Any, Estimator]:
+        """What the user gave, or else the Bayes estimator or the posterior mean; and that as a rule."""
         if not self.given:
             raise ModelError("an estimator needs data, and a model of one statement has none.")
+        numeric: Callable[[Values], Any] | None = None
+        if source is None:
+            source = self.mean() if loss is None else self.estimator(loss)
+            numeric = partial(self._number, "estimate", (loss or Squared(),))
         if not isinstance(source, Formula):
-            expr, joint = read(source, self.joint, strict=False)
-            if not is_scalar(expr) or expr.has(self.variable):
-                raise ModelError(
-                    f"an estimator is a formula in the data alone, but this is {printing.text(expr)}."
-                )
-            return _Estimator(expr, joint, (), None)
+            return source, self._typed(source)
         joint = source.joints[0]
         if with_random_data(joint) is not joint:
             raise ModelError(
                 f"the {source.name} was derived for fixed data. Derive it with the data left free."
             )
-        further = [c for c in source.conditions if joint.facts.decide(by_name(c, joint.names)) is not S.true]
-        further = [by_name(c, joint.names) for c in further if c not in joint.facts.conditions]
-        further = list(self._given_proper_prior(further, joint))
-        on_data = [c for c in further if data_in(joint, c) and not _almost_surely(c, joint)]
-        if source.kind == "closed" and not on_data:
-            return _Estimator(source.expr, joint, tuple(c for c in further if not data_in(joint, c)), source)
-        if may_be_open:
-            return _Estimator(None, joint, (), source)
-        lack = f"holds only where {printing.text(on_data[0])}" if on_data else "has no closed form"
+        if self.variable.name in map(name_of, source.extra):
+            raise ModelError(f"an estimator is a formula in the data alone, but the {source.name} is not.")
+        is_own = joint.declaration == self.joint.declaration
+        conditions = self._for_all_data(source.conditions, joint)
+        if source.kind == "closed" and conditions is not None:
+            rule = Estimator(joint, source.expr, conditions)
+            return source, rule if is_own else self._borrowed(rule)
+        if is_own and (numeric := numeric or source.numeric):
+            kept = self._for_all_data(
+                [c for c in source.conditions if not data_in(joint, by_name(c, joint.names))], joint
+            )
+            return source, Estimator(joint, None, kept or (), numeric)
+        lack = "holds only for some data" if is_own else "is another model's, and not closed for all data"
         raise ModelError(f"the {source.name} {lack}. Type an estimator that is a formula for all data.")
+
+    def _typed(self, source: Any) -> Estimator:
+        expr, joint = read(source, self.joint, strict=False)
+        if not is_scalar(expr) or expr.has(self.variable):
+            raise ModelError(
+                f"an estimator is a formula in the data alone, but this is {printing.text(expr)}."
+            )
+        return Estimator(joint, expr)
+
+    def _borrowed(self, rule: Estimator) -> Estimator:
+        """Another model's estimator, to be used on this model's data."""
+        theirs, ours = ({each.name for each in j.declaration.observed} for j in (rule.joint, self.joint))
+        if missing := sorted(theirs - ours):
+            raise ModelError(
+                f"the estimator is a formula in {missing[0]}, which this model does not observe."
+            )
+        expr: Any = rule.expr
+        for statistic in reversed(rule.joint.statistics):
+            expr = expr.xreplace({statistic.symbol: definition(statistic)})
+        own = self._typed(expr)
+        names = set(map(name_of, leaves(own.expr))) - ours
+        conditions = (*rule.conditions, *(c.relation for c in rule.joint.declaration.conditions))
+        kept = (c for c in conditions if set(map(name_of, leaves(c))) <= names)
+        return own._replace(conditions=tuple(kept))
 
     def _averaged(
         self,
         name: str,
-        label: Expr,
+        average: Average,
         result: Result,
-        rule: _Estimator,
+        source: Any,
         loss: BaseLoss | None,
         assumed: tuple[Boolean, ...],
-        number: Any,
     ) -> Formula:
-        narrate = partial(self._risk_steps, name, label, rule, loss)
-        reference = number if loss is not None else partial(_bias_reference, rule.joint, rule.expr)
-        inputs = (
-            [self.variable] * (name != "Bayes risk")
-            + [rule.expr] * (rule.expr is not None)
-            + [loss] * bool(loss)
-        )
+        rule = average.estimator
+        inputs = [None if average.over_prior else self.variable, rule.expr, loss]
+        inputs += source.extra if isinstance(source, Formula) else ()
         return self._formula(
             f"{name} under {loss}" if loss else name,
             result,
-            narrate,
+            partial(self._risk_steps, name, average, source, loss),
             assumed,
-            number=number,
-            reference=reference,
+            number=average,
+            reference=average if loss else average.reference,
+            simulation=None if rule.expr is None and source.costly else average.simulated,
             joints=(rule.joint,),
-            inputs=inputs,
-            costly=name == "Bayes risk",
+            inputs=[each for each in inputs if each is not None],
+            costly=average.over_prior,
             extend=True,
         )
 
     def _risk_steps(
-        self, name: str, label: Expr, rule: _Estimator, loss: BaseLoss | None, result: Result
+        self, name: str, average: Average, source: Any, loss: BaseLoss | None, result: Result
     ) -> tuple[Step, ...]:
-        x = self.variable
-        estimate = steps.hat(x)
-        lines = [chain(estimate, "=", rule.expr)] if rule.expr is not None else []
-        lines += [chain(steps.applied("L", x, estimate), "=", loss.expr(x, estimate))] if loss else []
-        over = "the data and the prior" if name == "Bayes risk" else "the data, with {x} held fixed"
-        before = rule.formula.working if rule.formula else (narrative.model_step(self.joint),)
-        setting = step("loss", f"Average over {over}, for", *lines, blankable=False, x=x)
+        x, rule = self.variable, average.estimator
+        estimate, given = steps.hat(x), () if average.over_prior else x
+        lines = [] if rule.expr is None else [chain(estimate, "=", rule.expr)]
+        if loss is None:
+            label = steps.total(steps.expectation(estimate, x), -x)
+        else:
+            label = steps.expectation(steps.applied("L", x, estimate), given)
+            lines.append(chain(steps.applied("L", x, estimate), "=", loss.expr(x, estimate)))
+        over = "the data and the prior" if average.over_prior else "the data, with {x} held fixed"
+        setting = step(
+            "loss", f"Average over {over}" + (", for" if lines else "."), *lines, blankable=False, x=x
+        )
+        is_derived = isinstance(source, Formula) and source.joints[0].declaration == self.joint.declaration
+        before = source.working if is_derived else (narrative.model_step(self.joint),)
         return (*before, setting, result_step(self.summaries, name, result, label, key="risk"))
 
 
-def _bayes_risk(cost: Expr, least: Result | None, joint: Joint, prior: Summaries) -> Result:
+def _bayes_risk(average: Average, least: Result | None, prior: Summaries) -> Result:
     """The mean of the loss or, where that comes out simpler, of its posterior expectation."""
-    if least is not None and not data_in(joint, least.expr):
-        return least
-    ways = []
+    rule, ways = average.estimator, []
     if least is not None:
-        mean = over_both(least.expr, joint, prior.assuming(*least.conditions))
+        if not data_in(rule.joint, least.expr):
+            return least
+        mean = rule.over_both(least.expr, prior.assuming(*least.conditions))
         # Where the data are impossible, a posterior expectation is 0/0.
         if not mean.expr.has(S.NaN, S.ComplexInfinity):
             ways.append(mean._replace(conditions=least.conditions + mean.conditions))
-    return simplest([*ways, over_both(cost, joint, prior)])
+    return simplest([*ways, rule.over_both(average.function, prior)])
 
 
 def _almost_surely(condition: Boolean, joint: Joint) -> bool:
-    """Whether an inequality holds within the range of its statistic, or fails only by a tie of no mass."""
-    if sampling := sampling_of(joint, condition):
-        inside = joint.facts.given(*interior(sampling.measure))
-        if inside.decide(sampling.replace(condition)) is S.true:
-            return True
+    """Whether an inequality holds within the range of its statistics, or fails only by a tie of no mass."""
+    sampling = sampling_of(joint, condition)
+    if sampling and joint.facts.given(*sampling.inside()).decide(sampling.replace(condition)) is S.true:
+        return True
     continuous = all(isinstance(v.law, Scalar) and v.law.continuous for v in joint.declaration.observed)
-    return continuous and hasattr(condition, "gts") and joint.facts.nonnegative(condition.gts - condition.lts)
-
-
-def _numeric(name: str, *arguments: Any) -> Any:
-    from bayeskit.evaluate import risk
-
-    return getattr(risk, name)(*arguments)
-
-
-def _bias_reference(joint: Joint, estimator: Expr, values: Values) -> Reference:
-    """A bias may be zero, so it is judged beside the spread of the estimator."""
-    bias, variance = (_numeric(name, joint, estimator, values) for name in ("bias", "variance"))
-    return Reference(
-        bias, RTOL * (abs(bias) + min(variance**0.5, 1 + abs(values[joint.prior.variable.name]))) + 1e-290
-    )
+    return continuous and is_inequality(condition) and joint.facts.nonnegative(condition.gts - condition.lts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import Any
@@ -16,6 +16,7 @@ from bayeskit.derive.estimators import Questions
 from bayeskit.derive.integration import searched
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.narrative import stated
+from bayeskit.derive.polish import polished
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.derived.extended import Extended
 from bayeskit.errors import ConvergenceError, DataError, ModelError, UndefinedError
@@ -216,6 +217,9 @@ class DerivedLaw(Worked):
     def _proof(self, question: str, arguments: tuple[Any, ...]) -> Callable[[Expr], bool] | None:
         return None
 
+    def _simulation(self, question: str, arguments: tuple[Any, ...]) -> Callable[[Values], Any] | None:
+        return None
+
     def _remarks(self, question: str, arguments: tuple[Any, ...], result: Result) -> Iterable[Step]:
         return ()
 
@@ -244,6 +248,7 @@ class DerivedLaw(Worked):
             number=partial(self._number, question, arguments),
             reference=partial(self._reference, question, arguments),
             proof=self._proof(question, arguments),
+            simulation=self._simulation(question, arguments),
             inputs=[*(set().union(*(each.free_symbols for each in arguments)) - bound), *self._inputs],
         )
 
@@ -300,6 +305,7 @@ class DerivedLaw(Worked):
         number: Callable[[Values], Any] | None,
         reference: Callable[[Values], Any] | None,
         proof: Callable[[Expr], bool] | None = None,
+        simulation: Callable[[Values], Any] | None = None,
         joints: tuple[Joint, ...] = (),
         inputs: Iterable[Any] = (),
         costly: bool = False,
@@ -309,47 +315,51 @@ class DerivedLaw(Worked):
 
         With ``extend``, and for any truncated law, ``number`` answers beyond the result's own conditions.
         """
+        bound = {self.variable}
         extra = {
-            symbol
-            for each in inputs
-            for symbol in each.free_symbols - ({self.variable} if isinstance(each, BaseLoss) else set())
+            x for each in inputs for x in each.free_symbols - (bound if isinstance(each, BaseLoss) else set())
         }
+        match, facts = self.summaries.match, self.summaries.facts.given(*assumed)
 
         def made(result: Result) -> Formula:
-            names = set(map(name_of, leaves(result.expr)))
-            own = (c.relation for joint in self.joints for c in joint.conditions)
-            shown = [c for c in stated(own) if set(map(name_of, leaves(c))) <= names and not c.atoms(Indexed)]
-            conditions = tuple(dict.fromkeys((*shown, *assumed, *_strongest(result.conditions))))
-            numeric = None if result.kind == "closed" else number
+            is_closed = result.kind == "closed"
+            if is_closed:
+                result = result._replace(expr=polished(result.expr, facts.given(*result.conditions)))
+            essential = tuple(dict.fromkeys((*self._conditions_on(result.expr), *assumed)))
             formula = Formula(
                 result.expr,
                 name,
                 joints or self.joints,
-                conditions,
-                partial(narrate, result),
-                result.kind,
-                result.root,
-                reference,
-                proof if result.kind == "closed" else None,
-                numeric,
+                conditions=tuple(dict.fromkeys((*essential, *_strongest(result.conditions)))),
+                derivation=partial(narrate, result),
+                kind=result.kind,
+                root=result.root,
+                reference=reference,
+                proof=proof if is_closed else None,
+                numeric=None if is_closed else number,
                 extra=tuple(sorted(extra, key=str)),
                 costly=costly,
                 settings=self.settings,
             )
-            match = self.summaries.match
-            if number is None or not result.conditions or not (extend or (match and match.is_cut)):
-                return formula
-            return Extended.of(formula, tuple(dict.fromkeys((*shown, *assumed))), number)
+            is_wider = number and result.conditions and (extend or (match and match.is_cut))
+            general = replace(formula, conditions=essential, numeric=number) if is_wider else None
+            return Extended.of(formula, general, simulation) if general or simulation else formula
 
         if result.kind != "closed" and number and not leaves(result.expr) - {result.root}:
             # With no symbols left, an improper posterior or an undefined mean shows at once.
             with suppress(ConvergenceError, DataError, ModelError):
                 made(result)()
         if result.kind == "integral" and not result.expr.has(steps.Form):
-            found = searched(result.expr, self.summaries.facts.given(*assumed), self.settings.time_limit)
+            found = searched(result.expr, facts, self.settings.time_limit)
             if found is not None and (formula := made(result._replace(expr=found))).verify():
                 return formula
         return made(result)
+
+    def _conditions_on(self, expr: Basic) -> list[Boolean]:
+        """Those of the model's conditions that concern only the symbols of an expression."""
+        names = set(map(name_of, leaves(expr)))
+        own = stated(each.relation for joint in self.joints for each in joint.conditions)
+        return [each for each in own if set(map(name_of, leaves(each))) <= names and not each.atoms(Indexed)]
 
     # Reading arguments.
 

@@ -13,11 +13,11 @@ from bayeskit.derive.conclusions import result_step, slope_step
 from bayeskit.derive.joint import weighted
 from bayeskit.derive.modes import mode_of
 from bayeskit.derive.predictive import experiment_of
-from bayeskit.derive.sampling import data_in, fixed_unknown
+from bayeskit.derive.repetition import data_in, fixed_unknown
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.derive.support import restricted
 from bayeskit.derived.frequentist import Frequentist
-from bayeskit.derived.indirect import Predictive
+from bayeskit.derived.predictive import Predictive
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.families import Truncated
@@ -27,7 +27,7 @@ from bayeskit.symbolic import steps
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.parse import by_name
 from bayeskit.symbolic.steps import Step
-from bayeskit.symbolic.tidy import exponential
+from bayeskit.symbolic.tidy import exponential, size
 from bayeskit.verify import proofs
 
 
@@ -131,6 +131,15 @@ class Derived(Frequentist):
         if question == "quantile":
             return partial(proofs.is_quantile, self.measure, match.law, given, arguments[0])
         return partial(proofs.is_mode, self.measure, given) if question == "mode" else None
+
+    def _summary_steps(
+        self, name: str, label: Expr, question: str, arguments: tuple[Any, ...], result: Result
+    ) -> tuple[Step, ...]:
+        moment = {"mean": "mean", "variance": "var"}.get(name) if result.kind == "closed" else None
+        short = moment and narrative.in_named_parts(self.summaries, moment, self.joint)
+        if short and size(short) < size(result.expr):
+            result = result._replace(expr=short)
+        return super()._summary_steps(name, label, question, arguments, result)
 
     def _remarks(self, question: str, arguments: tuple[Any, ...], result: Result) -> Iterable[Step]:
         if (question, arguments) != ("expect", (self.variable,)) or result.kind != "closed" or not self.given:

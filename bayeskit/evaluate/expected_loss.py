@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sympy import Expr, Piecewise, Symbol, sign
 
+from bayeskit.derive.risk import DECISION
 from bayeskit.errors import DataError, ImproperPosteriorError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.checks import first
@@ -22,9 +23,6 @@ from bayeskit.symbolic.parse_tokens import canonical_name
 
 if TYPE_CHECKING:
     from bayeskit.evaluate.posterior import Posterior
-
-#: No model can have a symbol of this name.
-DECISION = Symbol("the decision", real=True)
 
 
 @dataclass(frozen=True)

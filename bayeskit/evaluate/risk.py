@@ -1,164 +1,179 @@
-"""How an estimator fares over the data, as numbers: its bias, variance, risk and Bayes risk.
+"""How an estimator fares over the data, as numbers.
 
-Each is an average over the one observation or statistic that the estimator depends on. An estimator is an
-expression in the data, or None for the Bayes estimator under the loss.
+Each is the mean of a function of the estimate: an integral over the one or two observations or statistics
+that the estimator depends on, and for a Bayes risk over the unknown too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 from sympy import Eq, Expr, Piecewise, Symbol
 
 from bayeskit.derive.joint import Joint, weighted
-from bayeskit.derive.sampling import data_in, sampling_of
+from bayeskit.derive.risk import DECISION, Estimator
+from bayeskit.derive.sampling import Sampling, sampling_of
 from bayeskit.derive.support import restricted
-from bayeskit.errors import ConvergenceError, ModelError
+from bayeskit.errors import BayeskitError, ConvergenceError, DataError, ModelError
+from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.averages import Spread, average
-from bayeskit.evaluate.expected_loss import DECISION
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.values import Values, as_number
-from bayeskit.losses import BaseLoss
+from bayeskit.options import current
 from bayeskit.symbolic.measure import Measure
 
 _GUIDES = np.array([1e-4, 0.02, 0.16, 0.5, 0.84, 0.98, 1 - 1e-4])
+_MOST_VARIABLES = 2
+_LOG_TOTAL = Symbol("the log of the prior's total", real=True)
 
 
-class _Experiment(NamedTuple):
-    """One random number y: its law given the unknown, the posterior given it, and the estimator in it."""
+def mean_over_data(estimator: Estimator, function: Expr, values: Values) -> Any:
+    """The mean of a function of ``DECISION``, at the value of the unknown that ``values`` holds."""
+    sampling = _sampling(estimator, values)
+    return _mean(sampling.measures, estimator, sampling, function, values)
 
-    data: Measure
-    log_likelihood: Expr
-    posterior: Measure
-    estimator: Expr | None
 
-    def given(self, values: Values, y: Any) -> Values:
-        return replace(values.with_({self.data.variable.name: y}), shape=np.shape(y))
+def mean_over_both(estimator: Estimator, function: Expr, values: Values) -> Any:
+    """The mean of a function of ``DECISION`` and the unknown, over the prior and the data."""
+    sampling, prior = _sampling(estimator, values), estimator.joint.prior
+    values = values.with_({_LOG_TOTAL.name: Posterior(prior, values).log_normalizer()})
+    prior, measures = prior.weighted(-_LOG_TOTAL), sampling.measures
+    if len(measures) != 1 or any(atom.value.has(prior.variable) for atom in measures[0].atoms):
+        return _mean((prior, *measures), estimator, sampling, function, values)
+    return _by_row(partial(_mean_of_posterior_means, prior, estimator, sampling, function), values)
 
-    def decide(self, loss: BaseLoss | None, values: Values) -> Any:
-        if self.estimator is None:
-            return Posterior(self.posterior, values).estimate(loss)
-        return evaluator(self.estimator)(values)
+
+def _sampling(estimator: Estimator, values: Values) -> Sampling:
+    sampling = _named_sampling(estimator.joint, estimator.formulas)
+    for condition in sampling.conditions:
+        if not np.all(elementwise(condition)(values)):
+            raise DataError(f"this average over the data needs {condition}.")
+    return sampling
 
 
 @lru_cache(maxsize=128)
-def _experiment(joint: Joint, estimator: Expr | None) -> _Experiment:
-    # An estimator that ignores the data may be averaged over any of them.
-    uses_data = estimator is not None and data_in(joint, estimator)
-    sampling = sampling_of(joint, *([estimator] if uses_data else [joint.log_kernel, *joint.support]))
-    theta = joint.prior.variable
-    if sampling is None or any(atom.value.has(theta) for atom in sampling.measure.atoms):
+def _named_sampling(joint: Joint, formulas: tuple[Expr, ...]) -> Sampling:
+    """The law of the data in the formulas, in variables whose names no model has."""
+    sampling = sampling_of(joint, *formulas)
+    if sampling is None or len(sampling.measures) > _MOST_VARIABLES:
         raise ModelError(
-            "this estimator depends on more than one observation or statistic, or on one whose law is not "
-            "known, so its average over the data is not a single integral. Estimate it with Model.simulate."
+            "this estimator does not depend on the data through one or two statistics whose law is known, "
+            "so its average over the data cannot be integrated. Estimate it with Model.simulate."
         )
-    data, y = sampling.measure, Symbol("the data", **sampling.measure.variable.assumptions0)
-    data = replace(data, variable=y, log_density=data.log_density.xreplace({data.variable: y}))
-    log_likelihood = Piecewise(*((mass, Eq(y, at)) for at, mass in data.atoms), (data.log_density, True))
-    limits = [relation for relation in (y >= data.lower, y <= data.upper) if relation.has(theta)]
-    posterior = restricted(weighted(joint.prior, log_likelihood), limits, joint.facts)
-    rule = None if estimator is None else sampling.replace(estimator).xreplace({sampling.measure.variable: y})
-    return _Experiment(data, log_likelihood, posterior, rule)
+    names = {
+        measure.variable: Symbol(f"datum {k}", **measure.variable.assumptions0)
+        for k, measure in enumerate(sampling.measures)
+    }
+    measures = (
+        replace(
+            each,
+            variable=names[each.variable],
+            log_density=each.log_density.xreplace(names),
+            upper=each.upper.xreplace(names),
+        )
+        for each in sampling.measures
+    )
+    values = {datum: value.xreplace(names) for datum, value in sampling.values.items()}
+    return Sampling(tuple(measures), values, sampling.conditions)
 
 
-def _mean_over_data(joint: Joint, estimator: Expr, function: Expr, values: Values) -> Any:
-    """The mean of a function of the estimate, which it holds as ``DECISION``."""
-    if not data_in(joint, estimator):
-        return evaluator(function.xreplace({DECISION: estimator}))(values)
-    experiment = _experiment(joint, estimator)
-    try:
-        return Posterior(experiment.data, values).expect(function.xreplace({DECISION: experiment.estimator}))
-    except (ConvergenceError, ModelError):
-        # An estimator whose terms cancel cannot be bounded as a formula, but it has a value at each point.
-        return _mean_by_points(joint, experiment, None, function, values)
+def _decided(estimator: Estimator, sampling: Sampling, values: Values) -> Any:
+    """The estimate, at values of the sampling's variables."""
+    if estimator.numeric is None:
+        return evaluator(sampling.replace(estimator.expr))(values)
+    data = {datum.name: evaluator(value)(values) for datum, value in sampling.values.items()}
+    return estimator.numeric(values.with_(data))
 
 
-def _mean_by_points(
-    joint: Joint, experiment: _Experiment, loss: BaseLoss | None, function: Expr, values: Values
+def _mean(
+    measures: Sequence[Measure], estimator: Estimator, sampling: Sampling, function: Expr, values: Values
 ) -> Any:
-    theta = joint.prior.variable
+    if estimator.expr is not None and measures:
+        formula = function.xreplace({DECISION: sampling.replace(estimator.expr)})
+        try:
+            return _nested(measures[:-1], lambda at: Posterior(measures[-1], at).expect(formula), values)
+        except (ConvergenceError, ModelError):
+            # A formula whose terms cancel cannot be bounded, but it has a value at each point.
+            if len(measures) > _MOST_VARIABLES:
+                raise
+
+    def at_points(at: Values) -> Any:
+        return evaluator(function)(at.with_({DECISION.name: _decided(estimator, sampling, at)}))
+
+    return _nested(measures, at_points, values)
+
+
+def _nested(measures: Sequence[Measure], function: Callable[[Values], Any], values: Values) -> Any:
+    """The mean of a function that is known only through its values, over one variable inside another."""
+    if not measures:
+        return function(values)
+    measure, *inner = measures
 
     def of_row(row: Values) -> float:
-        def integrand(y: Any) -> tuple[Any, Any]:
-            given = experiment.given(row, y)
-            decided = given.with_({DECISION.name: experiment.decide(loss, given)})
-            return evaluator(experiment.log_likelihood, 1.0)(given), evaluator(function)(decided)
+        def integrand(points: Any) -> tuple[Any, Any]:
+            at = _with(row, measure.variable, points)
+            return evaluator(_log_mass(measure), 1.0)(at), _nested(inner, function, at)
 
-        return average(integrand, _spread(experiment.data, row, theta, [row[theta.name]]))
+        return average(integrand, _spread(measure, row, row))
 
     return _by_row(of_row, values)
 
 
-def bias(joint: Joint, estimator: Expr, values: Values) -> Any:
-    """The mean error, at the value of the unknown that ``values`` holds."""
-    return _mean_over_data(joint, estimator, DECISION - joint.prior.variable, values)
+def _mean_of_posterior_means(
+    prior: Measure, estimator: Estimator, sampling: Sampling, function: Expr, row: Values
+) -> float:
+    """With the unknown innermost, the estimate is needed only once for each value of the data."""
+    (data,), theta, typical = sampling.measures, prior.variable, Posterior(prior, row).quantile(_GUIDES)
+    if estimator.expr is not None:
+        at_median = row.with_({theta.name: np.median(typical)})
+        if np.isposinf(mean_over_data(estimator, function, at_median)):
+            return np.inf
+    y = data.variable
+    limits = [relation for relation in (y >= data.lower, y <= data.upper) if relation.has(theta)]
+    posterior = restricted(weighted(prior, _log_mass(data)), limits, estimator.joint.facts)
 
+    def integrand(points: Any) -> tuple[Any, Any]:
+        at = _with(row, y, points)
+        decisions = _decided(estimator, sampling, at)
+        known = np.isfinite(decisions)
+        post = Posterior(posterior, at.with_({DECISION.name: np.where(known, decisions, 1.0)}))
+        return post.log_normalizer(), np.where(known, post.expect(function), np.nan)
 
-def variance(joint: Joint, estimator: Expr, values: Values) -> Any:
-    """The variance of the estimator, at the value of the unknown that ``values`` holds."""
-    offset, known = Symbol("the bias", real=True), bias(joint, estimator, values)
-    square = (DECISION - joint.prior.variable - offset) ** 2
-    return _mean_over_data(
-        joint, estimator, square, values.with_({offset.name: np.where(np.isinf(known), 0, known)})
+    ends = [*([prior.lower, prior.upper] if prior.has_density else []), *(at for at, _ in prior.atoms)]
+    anywhere = np.array([*typical, *(evaluator(end)(row) for end in ends)], float)
+    return average(
+        integrand, _spread(data, _with(row, theta, np.unique(typical)), _with(row, theta, anywhere))
     )
 
 
-def risk_at(joint: Joint, loss: BaseLoss, estimator: Expr | None, values: Values) -> Any:
-    """The mean loss, at the value of the unknown that ``values`` holds."""
-    cost = loss.expr(joint.prior.variable, DECISION)
-    if estimator is not None:
-        return _mean_over_data(joint, estimator, cost, values)
-    return _mean_by_points(joint, _experiment(joint, None), loss, cost, values)
+def _with(row: Values, variable: Symbol, points: Any) -> Values:
+    return replace(row.with_({variable.name: points}), shape=np.shape(points))
 
 
-def bayes_risk(joint: Joint, loss: BaseLoss, estimator: Expr | None, values: Values) -> Any:
-    """The mean loss over the prior and the data: that is, the mean of the posterior expected loss."""
-    if estimator is not None and not data_in(joint, estimator):
-        return Posterior(joint.prior, values).expected_loss(loss, evaluator(estimator)(values))
-    experiment, theta = _experiment(joint, estimator), joint.prior.variable
-
-    def of_row(row: Values) -> float:
-        prior = Posterior(joint.prior, row)
-        log_total, typical = prior.log_normalizer(), prior.quantile(_GUIDES)
-        if estimator is not None:
-            at_median = row.with_({theta.name: prior.median()})
-            if np.isposinf(risk_at(joint, loss, estimator, at_median)):
-                return np.inf
-
-        def integrand(y: Any) -> tuple[Any, Any]:
-            given = experiment.given(row, y)
-            post = Posterior(experiment.posterior, given)
-            return post.log_normalizer() - log_total, post.expected_loss(loss, experiment.decide(loss, given))
-
-        extremes = [evaluator(end)(row) for end in _extent(joint.prior)]
-        return average(integrand, _spread(experiment.data, row, theta, typical, extremes))
-
-    return _by_row(of_row, values)
+def _log_mass(measure: Measure) -> Expr:
+    atoms = ((mass, Eq(measure.variable, at)) for at, mass in measure.atoms)
+    return Piecewise(*atoms, (measure.log_density, True))
 
 
-def _extent(measure: Measure) -> list[Expr]:
-    """The ends of the support, and the atoms."""
-    return [
-        *([measure.lower, measure.upper] if measure.has_density else []),
-        *(at for at, _ in measure.atoms),
-    ]
-
-
-def _spread(data: Measure, row: Values, theta: Symbol, typical: Any, extremes: Any = ()) -> Spread:
-    """Where the data fall when the unknown has these typical values, and may have these extreme ones."""
-    atoms = np.array([evaluator(atom.value)(row) for atom in data.atoms])
-    if not data.has_density:
+def _spread(measure: Measure, likely: Values, possible: Values) -> Spread:
+    """Where a variable falls, given likely values of the other symbols, and may fall, given possible ones."""
+    atoms = np.array([evaluator(atom.value)(likely) for atom in measure.atoms])
+    if not measure.has_density:
         return Spread(atoms)
-    anywhere = row.with_({theta.name: np.array([*typical, *extremes], float)})
-    lower, upper = (evaluator(end, np.inf)(anywhere) for end in (data.lower, data.upper))
-    likely = replace(row.with_({theta.name: np.unique(typical)}), shape=np.unique(typical).shape)
-    guides = Posterior(replace(data, atoms=()), likely).quantile(_GUIDES[:, None])
-    return Spread(atoms, np.unique(guides), np.nanmin(lower), np.nanmax(upper), data.lattice)
+    lower, upper = (evaluator(end, np.inf)(possible) for end in (measure.lower, measure.upper))
+    guides = Posterior(replace(measure, atoms=()), likely).quantile(_GUIDES[:, None])
+    return Spread(atoms, np.unique(guides), np.nanmin(lower), np.nanmax(upper), measure.lattice)
 
 
 def _by_row(function: Callable[[Values], float], values: Values) -> Any:
-    found = [function(values.row(index)) for index in np.ndindex(values.shape)]
-    return values.mask(as_number(np.reshape(found, values.shape)))
+    found = np.full(values.shape, np.nan)
+    for index in np.ndindex(values.shape):
+        try:
+            found[index] = function(values.row(index))
+        except BayeskitError:
+            if current().on_error == "raise":
+                raise
+    return values.mask(as_number(found))

@@ -1,6 +1,7 @@
 """Draw the unknowns from their priors, and then the data."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +17,8 @@ from bayeskit.evaluate.matrices import matrix_value
 from bayeskit.families import Categorical, Flat, MultivariateNormal
 from bayeskit.notation.assumptions import is_jeffreys
 from bayeskit.notation.declaration import Variable, leaves, name_of
+from bayeskit.options import options
+from bayeskit.symbolic.measure import Measure
 
 
 def simulate(joint: Joint, size: int, rng: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,7 +44,7 @@ def simulate(joint: Joint, size: int, rng: Any, keywords: Mapping[str, Any]) -> 
     while waiting:
         variable = next(v for v in waiting if all(name_of(x) in values for x in v.inputs))
         waiting.remove(variable)
-        draws = _draw(variable, (size, *values.shape), values, rng, dict(declaration.rows))
+        draws = _draw(variable, (size, *values.shape), values, rng, joint)
         listed = variable.symbol if isinstance(variable.symbol, ImmutableMatrix) else ()
         drawn[variable.name] = draws
         values = values.with_(
@@ -66,10 +69,13 @@ def _draw(
     shape: tuple[int, ...],
     values: Mapping[str, Any],
     rng: np.random.Generator,
-    rows: Mapping[str, Any],
+    joint: Joint,
 ) -> Any:
     law, repeated = variable.law, variable.range is not None
     if is_jeffreys(law) or (isinstance(law, Flat) and (law.upper - law.lower).is_infinite):
+        for prior in (each for each in joint.priors if each.variable == variable.symbol):
+            with suppress(ImproperPosteriorError):  # Jeffreys' prior for a chance is proper.
+                return _by_inversion(prior, values, shape, rng)
         raise ImproperPosteriorError(
             f"{variable} is improper, and cannot be drawn from. Pass a value for {variable.name}."
         )
@@ -81,7 +87,7 @@ def _draw(
 
     def numbers(expr: Basic) -> Any:
         if expr.is_Matrix or any(x.is_Matrix for x in leaves(expr)):
-            return matrix_value(expr, values, variable.range, rows)
+            return matrix_value(expr, values, variable.range, dict(joint.declaration.rows))
         arrays = aligned(list(leaves(expr)), values, repeated)
         return elementwise(expr)({name: array * 1.0 for name, array in arrays.items()})
 
@@ -92,9 +98,7 @@ def _draw(
 def _by_quadrature(
     variable: Variable, shape: tuple[int, ...], values: Mapping[str, Any], rng: np.random.Generator
 ) -> Any:
-    """Draws from a law that has no sampler of its own, by inverting its cdf."""
-    from bayeskit.evaluate.posterior import Posterior
-
+    """Draws from a law that has no sampler of its own."""
     scalars = {
         x: Symbol(name_of(x), **x.assumptions0)
         for x in (*variable.inputs, variable.symbol)
@@ -102,4 +106,13 @@ def _by_quadrature(
     }
     measure = variable.law.xreplace(scalars).measure(scalars.get(variable.symbol, variable.symbol))  # type: ignore[attr-defined]
     arrays = aligned(list(variable.inputs), values, variable.range is not None)
-    return Posterior(measure, arrays).quantile(rng.random(shape))
+    return _by_inversion(measure, arrays, shape, rng)
+
+
+def _by_inversion(
+    measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rng: np.random.Generator
+) -> Any:
+    from bayeskit.evaluate.posterior import Posterior
+
+    with options(on_error="raise"):
+        return Posterior(measure, values).quantile(rng.random(shape))

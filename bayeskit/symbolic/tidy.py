@@ -73,7 +73,7 @@ def tidy(expr: Basic) -> Basic:
     if skeleton.has(S.Infinity, S.NegativeInfinity, S.NaN, S.ComplexInfinity):
         return expr
     revealed = {dummy: part for part, dummy in hidden.items()}
-    return min((_merged_powers(form.xreplace(revealed)) for form in _forms(skeleton, hidden)), key=_cost)
+    return min((merged_powers(form.xreplace(revealed)) for form in _forms(skeleton, hidden)), key=_cost)
 
 
 def _without_exponentials(logarithm: log) -> Expr | None:
@@ -176,7 +176,7 @@ def _skeleton(expr: Expr, hidden: dict[Expr, Dummy]) -> Expr:
     return part if part.is_Atom else hidden.setdefault(part, Dummy())
 
 
-def _merged_powers(expr: Expr) -> Expr:
+def merged_powers(expr: Expr) -> Expr:
     """One power for each base in a product, and so one exponential."""
     if not expr.is_Mul:
         return expr
@@ -259,7 +259,7 @@ def exponential(log_value: Expr) -> Expr:
     for term in _summands(log_value):
         logs = [each for each in Mul.make_args(term) if isinstance(each, log | loggamma)]
         if len(logs) == 1:
-            base = tidy(logs[0].args[0])
+            base = tidy(logs[0].args[0].replace(_hides_powers, lambda part: exponential(part.exp)))
             base = base if isinstance(logs[0], log) else gamma(base)
             powers[base] = powers.get(base, 0) + term / logs[0]
         elif isinstance(term, Piecewise) and term.has(log, S.NegativeInfinity):
@@ -268,6 +268,10 @@ def exponential(log_value: Expr) -> Expr:
             rest.append(term)
     factors = (power(base, tidy(expand_mul(n))) for base, n in powers.items())
     return Mul(*factors, exp(tidy(Add(*rest))))
+
+
+def _hides_powers(part: Basic) -> bool:
+    return isinstance(part, exp) and part.exp.is_Add and part.has(log, loggamma)
 
 
 def _summands(expr: Expr) -> list[Expr]:

@@ -5,9 +5,11 @@ import pytest
 from scipy import special, stats
 
 import bayeskit as bk
+from bayeskit.derive.risk import DECISION, Estimator
 from bayeskit.derive.vocabulary import read
-from bayeskit.evaluate import risk
 from bayeskit.evaluate.binding import bind
+from bayeskit.evaluate.posterior import Posterior
+from bayeskit.evaluate.risk import mean_over_both, mean_over_data
 from bayeskit.losses import Absolute, Linex, Squared, ZeroOne
 from bayeskit.model import Model
 
@@ -16,11 +18,18 @@ LEVEL = "A ~ Uniform(-1, 1); x[i] ~ Normal(A, 1)"
 CLIPPED = "Max(-1, Min(1, mean(x)))"
 
 
-def number(function, model, *loss, estimator=None, **keywords):
+def number(mean, model, loss, estimator=None, **keywords):
+    """The mean loss by quadrature alone. With no loss, the mean error."""
     joint = Model(model).joint
-    if estimator is not None:
-        estimator, joint = read(estimator, joint, strict=False)
-    return function(joint, *loss, estimator, bind(joint, keywords, (), extra=[joint.prior.variable.name]))
+    theta = joint.prior.variable
+    if estimator is None:
+        rule = Estimator(
+            joint, None, numeric=lambda values: Posterior(joint.measure(), values).estimate(loss)
+        )
+    else:
+        rule = Estimator(*read(estimator, joint, strict=False)[::-1])
+    function = DECISION - theta if loss is None else loss.expr(theta, DECISION)
+    return mean(rule, function, bind(rule.joint, keywords, (), extra=[theta.name]))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +55,7 @@ def number(function, model, *loss, estimator=None, **keywords):
     ids=str,
 )
 def test_bayes_risk(model, loss, estimator, values, expected):
-    assert number(risk.bayes_risk, model, loss, estimator=estimator, **values) == pytest.approx(
+    assert number(mean_over_both, model, loss, estimator=estimator, **values) == pytest.approx(
         expected, rel=1e-8
     )
 
@@ -54,31 +63,30 @@ def test_bayes_risk(model, loss, estimator, values, expected):
 def test_clipping_the_mean_trades_bias_for_a_smaller_error():
     setting = {"estimator": CLIPPED, "N": 4, "A": 0.8}
     bias, error = -0.115199862970953, 0.140736574655304
-    assert number(risk.bias, LEVEL, **setting) == pytest.approx(bias, rel=1e-9)
-    assert number(risk.risk_at, LEVEL, Squared(), **setting) == pytest.approx(error, rel=1e-9)
-    assert number(risk.variance, LEVEL, **setting) == pytest.approx(error - bias**2, rel=1e-9)
+    assert number(mean_over_data, LEVEL, None, **setting) == pytest.approx(bias, rel=1e-9)
+    assert number(mean_over_data, LEVEL, Squared(), **setting) == pytest.approx(error, rel=1e-9)
 
 
 def test_the_risk_of_a_posterior_median_that_has_no_elementary_form():
     rates, totals = np.array([0.5, 2.5]), np.arange(200)[:, None]
     errors = np.abs(special.gammaincinv(totals + 1, 0.5) / 6 - rates)
-    found = number(risk.risk_at, "r ~ Exponential(1); x[i] ~ Poisson(r)", Absolute(), N=5, r=rates)
+    found = number(mean_over_data, "r ~ Exponential(1); x[i] ~ Poisson(r)", Absolute(), N=5, r=rates)
     assert found == pytest.approx((stats.poisson.pmf(totals, 5 * rates) * errors).sum(axis=0), rel=1e-8)
 
 
 def test_the_risk_of_a_shrunken_estimate():
-    found = number(risk.risk_at, "m ~ Normal(0, 1); y ~ Normal(m, 1)", Squared(), m=3)
+    found = number(mean_over_data, "m ~ Normal(0, 1); y ~ Normal(m, 1)", Squared(), m=3)
     assert found == pytest.approx(1 / 4 + 9 / 4, rel=1e-8)
 
 
 def test_an_improper_prior_has_no_bayes_risk():
     with pytest.raises(bk.ImproperPosteriorError):
-        number(risk.bayes_risk, "m ~ Flat(); y ~ Normal(m, 1)", Squared())
+        number(mean_over_both, "m ~ Flat(); y ~ Normal(m, 1)", Squared())
 
 
 def test_an_average_over_many_dimensions_is_refused():
-    with pytest.raises(bk.ModelError, match="not a single integral"):
-        number(risk.bayes_risk, "m ~ Normal(0, 1); x[i] ~ Cauchy(m, 1)", Squared(), N=5)
+    with pytest.raises(bk.ModelError, match="cannot be integrated"):
+        number(mean_over_both, "m ~ Normal(0, 1); x[i] ~ Cauchy(m, 1)", Squared(), N=5)
 
 
 def test_the_risk_of_a_formula_whose_terms_cancel_in_the_tails():
