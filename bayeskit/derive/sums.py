@@ -1,7 +1,7 @@
 """The law of a sum of one function of independent observations."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from sympy import Abs, Add, Dummy, Expr, Indexed, Lambda, S, Sum, Symbol, expand, oo
 from sympy.logic.boolalg import Boolean
@@ -19,6 +19,14 @@ from bayeskit.symbolic.solving import as_linear, isolate
 from bayeskit.symbolic.tidy import tidy
 
 Total = Callable[[Expr], Expr]
+
+
+class _Line(NamedTuple):
+    """The law of ``scale * X + offset``, where X has the given one."""
+
+    law: Scalar
+    scale: Expr = S.One
+    offset: Expr = S.Zero
 
 
 def _failures(law: Any, total: Total) -> Scalar:
@@ -70,13 +78,14 @@ def law_of_sum(
         pairs = separated(expr, over.position)
         return tidy(Add(*(c * (over.size if g == 1 else Sum(g, over.limits)) for c, g in pairs)))
 
-    found = _law_of_part(law, plain, part, facts) if term.has(plain) else None
+    is_ready = part == plain and (over is None or type(law) in _SUMS)
+    found = _Line(law) if is_ready else _law_of_part(law, plain, part, facts) if term.has(plain) else None
     if found is None:
         return None
-    own: Scalar | None
-    own, stretch = found[0], found[1] * scale
+    own: Scalar | None = found.law
+    stretch, offset = scale * found.scale, offset + scale * found.offset
     if isinstance(own, families.Normal):
-        own, stretch = _stretched(found[0], stretch, S.Zero, facts), S.One
+        own, stretch = _stretched(own, stretch, S.Zero, facts), S.One
     if over is not None:
         own = _SUMS[type(own)](own, total) if own is not None and type(own) in _SUMS else None
         if own is None or any(_varies(value, over) for value in (stretch, *_formulas(own))):
@@ -110,11 +119,9 @@ def _stretched(law: Scalar, scale: Expr, offset: Expr, facts: Facts) -> Scalar |
     return Transformed(law, Lambda(u, scale * u + offset), Lambda(u, (u - offset) / scale), *ends, direction)
 
 
-def _law_of_part(law: Scalar, x: Symbol, part: Expr, facts: Facts) -> tuple[Scalar, Expr] | None:
-    """A law and a factor whose product is distributed as ``part``."""
-    if part == x:
-        return law, S.One
-    if not law.continuous or not law.normalised:
+def _law_of_part(law: Scalar, x: Symbol, part: Expr, facts: Facts) -> _Line | None:
+    """The law of a function of x, in terms of a family that is closed under sums."""
+    if not law.continuous:
         return None
     squared = part.is_Pow and part.exp == 2
     line = as_linear(part.args[0], x) if squared or isinstance(part, Abs) else None
@@ -123,32 +130,34 @@ def _law_of_part(law: Scalar, x: Symbol, part: Expr, facts: Facts) -> tuple[Scal
         centre, distance = -line[0] / line[1], Dummy(positive=True)
         if squared and isinstance(law, families.Normal) and tidy(law.loc - centre) != 0:
             shift = tidy((law.loc - centre) ** 2 / law.variance)
-            return families.NoncentralChiSquare(1, shift), line[1] ** 2 * law.variance
+            return _Line(families.NoncentralChiSquare(1, shift), line[1] ** 2 * law.variance)
         right, left = (measure.log_density.xreplace({x: centre + side * distance}) for side in (1, -1))
         if (law.lower, law.upper) == (-oo, oo) and expand(right - left) == 0:
             measure, part = Measure(distance, right, S.Zero, oo), part.xreplace({x: centre + distance})
     for sign in (S.One, -S.One):
         found = _through(measure, sign * part, facts)
-        if found is not None and type(found) in _SUMS:
-            return found, sign
+        if found is not None and type(found.law) in _SUMS:
+            return _Line(found.law, sign, sign * found.offset)
     return None
 
 
-def _through(measure: Measure, function: Expr, facts: Facts) -> Scalar | None:
-    """The law of a monotone function of the variable, if it is a known family."""
+def _through(measure: Measure, function: Expr, facts: Facts) -> _Line | None:
+    """The law of a monotone function of the variable, if its rise from its least value is a known family."""
     x, lower, upper = measure.variable, measure.lower, measure.upper
     inside = facts.given(*([x > lower] * (lower is not -oo)), *([x < upper] * (upper is not oo)))
     function = inside.refine(function)
     direction = inside.sign(function.diff(x))
     values = [function.xreplace({x: end}) for end in (lower, upper)]
     # Powers are inverted by their positive root.
-    if not direction or not inside.positive(x) or any(value.has(S.NaN) for value in values):
+    is_invertible = inside.positive(x) or not function.diff(x).has(x)
+    if not direction or not is_invertible or any(value.has(S.NaN) for value in values):
         return None
     pairs = zip(values[::direction], (-oo, oo), strict=True)
     start, end = (far if value.has(S.ComplexInfinity, oo, -oo) else value for value, far in pairs)
-    u = Dummy(positive=True) if start == 0 else Dummy(real=True)
-    if (back := isolate(function, x, u)) is None:
+    least, u = (S.Zero, Dummy(real=True)) if start is -oo else (start, Dummy(positive=True))
+    if (back := isolate(function, x, least + u)) is None:
         return None
     log_density = measure.log_density.xreplace({x: back}) + log_of(direction * back.diff(u))
+    start, end = (each if each.is_infinite else each - least for each in (start, end))
     match = normalise(Measure(u, log_density, start, end), facts.conditions, families.Gamma)
-    return None if match is None or match.conditions else match.law
+    return None if match is None or match.conditions else _Line(match.law, offset=least)

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from scipy import stats
 from sympy import Abs, IndexedBase, Rational, Sum, Symbol, log
@@ -24,6 +26,9 @@ FIVE = Range(i, Rational(5))
         (f.Weibull(shape=3, scale=2), x**3, stats.gamma(5, scale=8)),
         (f.LogNormal(1, sd=2), log(x), stats.norm(5, 2 * 5**0.5)),
         (f.Pareto(shape=3, scale=1), log(x), stats.gamma(5, scale=1 / 3)),
+        (f.Pareto(shape=3, scale=2), log(x), stats.gamma(5, 5 * math.log(2), 1 / 3)),
+        (f.Uniform(0, 3), -2 * log(x), stats.gamma(5, -10 * math.log(3), 2)),
+        (f.Exponential(rate=3).shifted(Rational(-2)), x, stats.gamma(5, -10, 1 / 3)),
         (f.Beta(3, 1), -log(x), stats.gamma(5, scale=1 / 3)),
         (f.InverseGamma(2, 3), 1 / x, stats.gamma(10, scale=1 / 3)),
         (f.Bernoulli(0.3), x, stats.binom(5, 0.3)),
