@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sympy import Basic, Expr, Indexed, Limit, Symbol
+from sympy import Basic, Expr, Float, Indexed, Limit, Symbol
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.conclusions import with_number
@@ -28,14 +28,14 @@ from bayeskit.symbolic import printing
 from bayeskit.symbolic.inverses import from_the_nearer_tail
 from bayeskit.symbolic.parse import is_scalar, parse_expression
 from bayeskit.symbolic.steps import Form, Step, chain, step
-from bayeskit.symbolic.worker import attempt, prepare
-from bayeskit.verify import proofs
-from bayeskit.verify.numeric import Reference, agreement, shown
-from bayeskit.verify.points import draw_points
+from bayeskit.verify.points import Point, Space
+from bayeskit.verify.proofs import Proof
 from bayeskit.verify.verdict import Verdict
 
+if TYPE_CHECKING:
+    from bayeskit.verify.trial import Trial
+
 _POINTS = {"closed": 24, "implicit": 6, "integral": 3}
-_ANSWER_POINTS = 60
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +57,7 @@ class Formula(Worked):
     reference
         An independent numeric route to the value at one point.
     proof
-        Tries to prove, of an expression, that it is this result.
+        Gives the identities that hold if an expression is this result.
     numeric
         Evaluates the result where the compiled expression cannot.
     points
@@ -87,9 +87,9 @@ class Formula(Worked):
     kind: Kind = "closed"
     root: Symbol | None = None
     reference: Callable[[Any], Any] | None = field(default=None, compare=False)
-    proof: Callable[[Expr], bool] | None = field(default=None, compare=False)
+    proof: Proof | None = field(default=None, compare=False)
     numeric: Callable[[Any], Any] | None = field(default=None, compare=False)
-    points: Callable[[], Iterable[Mapping[str, Any]]] | None = field(default=None, compare=False)
+    points: Callable[[], Iterable[Point]] | None = field(default=None, compare=False)
     extra: tuple[Symbol, ...] = ()
     costly: bool = field(default=False, compare=False)
     settings: Options = field(default_factory=current, compare=False)
@@ -123,8 +123,12 @@ class Formula(Worked):
         Parameters
         ----------
         answer : str, number or SymPy expression
-            In the model's own symbols and statistics.
+            In the model's own symbols and statistics. A decimal in text is exact. A float need only be
+            right to ten digits.
         """
+        is_rounded = isinstance(answer, float | np.floating) or (
+            isinstance(answer, Basic) and answer.has(Float)
+        )
         answer, formula = self._read(answer)
         if not is_scalar(answer):
             raise ModelError(
@@ -134,15 +138,7 @@ class Formula(Worked):
             if unknown.name in _names(answer) - self._own_symbols.keys():
                 raise ModelError(f"the answer holds the unknown {unknown}, but the {self.name} does not.")
         with options(**vars(self.settings)):
-            compare = partial(formula._differs_from, from_the_nearer_tail(answer))
-            verdict = agreement(compare, formula._points(), _ANSWER_POINTS, "the answer gives the same")
-            if (
-                verdict.status != "failed"
-                and self.kind == "closed"
-                and attempt(proofs.vanishes, answer - self.expr)
-            ):
-                return Verdict("proved", "the answer and the formula are equal by algebra")
-        return verdict
+            return formula._trial.of_answer(answer, self.expr, self.numeric, exactly=not is_rounded)
 
     def limit(self, symbol: str | Symbol, point: Any = "oo", /) -> "Formula":
         """The limit as one symbol tends to a point (from above, if that is finite).
@@ -242,59 +238,37 @@ class Formula(Worked):
         expr, widened = read(source, self.joints[0], more)
         return expr, replace(self, joints=(widened, *self.joints[1:]))
 
-    def _points(self) -> Iterable[Mapping[str, Any]]:
-        if self.points is not None:
-            return self.points()
-        declared = {name_of(s): s for joint in self.joints for s in joint.declaration.symbols}
-        conditions = [c.relation for joint in self.joints for c in joint.conditions] + list(self.conditions)
-        ranges = list(dict.fromkeys(each for joint in self.joints for each in joint.declaration.ranges))
-        symbols = list((declared | self._own_symbols).values())
-        return draw_points(symbols, conditions, ranges, extreme=self.kind == "closed" and not self.costly)
+    @cached_property
+    def _space(self) -> Space:
+        declarations = [joint.declaration for joint in self.joints]
+        declared = {name_of(s): s for each in declarations for s in each.symbols}
+        return Space(
+            tuple((declared | self._own_symbols).values()),
+            (*(c.relation for joint in self.joints for c in joint.conditions), *self.conditions),
+            tuple(dict.fromkeys(over for each in declarations for over in each.ranges)),
+        )
+
+    def _points(self) -> Iterable[Point]:
+        return self.points() if self.points else self._space.points(self.kind == "closed" and not self.costly)
+
+    @property
+    def _trial(self) -> "Trial":
+        from bayeskit.verify.trial import Trial
+
+        return Trial(self.name, self.joints, self._bind, self._points, None if self.points else self._space)
 
     @cached_property
     def _verdict(self) -> Verdict:
-        verdict = Verdict("undecided", "there is no second route to this result")
+        compare = self._differs if self.reference or self.numeric else None
+        wanted = _POINTS["integral" if self.costly else self.kind]
         with options(**vars(self.settings) | {"on_error": "raise", "rtol": Options.rtol}):
-            if self.proof:
-                prepare()
-            if self.reference or self.numeric:
-                wanted = _POINTS["integral" if self.costly else self.kind]
-                routes = "a numeric route gives the same"
-                verdict = agreement(self._differs, self._points(), wanted, routes)
-            if verdict.status != "failed" and self.proof and attempt(self.proof, self.expr):
-                return Verdict("proved", "by algebra" + f", and {verdict.reason}" * bool(verdict))
-        return verdict
+            return self._trial.of_formula(self.expr, compare, wanted, self.proof)
 
-    def _differs(self, point: Mapping[str, Any]) -> str | None:
-        from bayeskit.verify.shown import shown_value
+    def _differs(self, point: Point) -> str | None:
+        from bayeskit.verify.shown import difference
 
         values = self._bind(point)
-        expected = Reference.of((self.reference or self.numeric)(values))  # type: ignore[misc]
-        if self.root is None:
-            value = shown_value(self._evaluable, values)
-            difference = f"the formula gives {shown(value)} but the check gives {shown(expected.value)}"
-            return None if expected.admits(value) else difference
-        if expected.at_limit:
-            raise UndefinedError(f"the {self.name} lies at a limit, where its equation need not hold.")
-        width = 100 * expected.tolerance
-        sides = (ChainMap({self.root.name: expected.value + side}, values) for side in (-width, width))  # type: ignore[arg-type]
-        below, above = (shown_value(self.expr.lhs - self.expr.rhs, side) for side in sides)
-        return None if below * above <= 0 else f"the equation has no root at {shown(expected.value)}"
-
-    def _differs_from(self, answer: Expr, point: Mapping[str, Any]) -> str | None:
-        from bayeskit.verify.shown import shown_value
-
-        values = self._bind(point)
-        expected = Reference.of(
-            self.numeric(values) if self.numeric else shown_value(self._evaluable, values)
-        )
-        if self.kind == "closed":
-            expected = expected._replace(tolerance=expected.tolerance / 1000)
-        if not expected.admits(expected.value):
-            raise ConvergenceError(f"the {self.name} is undefined here.")
-        value = shown_value(answer, values)
-        difference = f"the answer gives {shown(value)} but the {self.name} is {shown(expected.value)}"
-        return None if expected.admits(value) else difference
+        return difference(self._evaluable, self.root, (self.reference or self.numeric)(values), values)  # type: ignore[misc]
 
 
 def verdict_step(verdict: Verdict) -> Step:

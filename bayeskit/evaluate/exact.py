@@ -1,25 +1,20 @@
 """A formula's value in mpmath, with as many digits as its cancellations need."""
 
 import operator
-import os
 from collections.abc import Callable, Mapping
 from functools import reduce
-from threading import RLock
 from typing import Any
 
 import numpy as np
-from mpmath import mp, mpf
-from sympy import Basic, Expr, Float, Indexed, S
+from mpmath.libmp import to_rational
+from sympy import Basic, Expr, Float, Function, Indexed, Rational, S
 
 from bayeskit.compile.logarithms import complement, name
 from bayeskit.errors import ConvergenceError
+from bayeskit.symbolic.polynomials import is_modest
+from bayeskit.symbolic.precision import mp, mpf, working
 
-#: mpmath keeps one precision for the whole process.
-_precision = RLock()
-if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
-    os.register_at_fork(
-        before=_precision.acquire, after_in_parent=_precision.release, after_in_child=_precision.release
-    )
+_DOUBLE = 56  # bits, with three to spare
 _BITS = (96, 192, 512, 2048, 8192)
 
 _RELATIONS = {
@@ -49,25 +44,24 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def exact(expr: Basic, values: Mapping[str, Any]) -> mpf:
-    """The value for one problem, to the last bit of a double, or NaN if it is not a real number."""
+def exact(expr: Basic, values: Mapping[str, Any], bits: int = _DOUBLE) -> mpf:
+    """The value for one problem, right to so many bits, or NaN if it is not a real number."""
     previous: mpf = None
-    with _precision:
-        for bits in _BITS:
-            with mp.workprec(bits):
-                walk = _Walk(values)
-                value = walk.real(expr)
-                same = previous is not None and (
-                    value == previous
-                    or (mp.isnan(value) and mp.isnan(previous))
-                    or abs(value - previous) <= abs(value) * 2**-56 < mp.inf
-                )
-            # What cancels wholly at every precision is zero, or beyond the range of doubles.
-            if same and (not walk.cancelled or bits == _BITS[-1]):
-                return value
-            if bits == _BITS[-1] and abs(value) + abs(previous) < mpf(2) ** -1100:
-                return mp.zero
-            previous = value
+    for precision in _BITS:
+        with working(precision + bits - _DOUBLE):
+            walk = _Walk(values)
+            value = walk.real(expr)
+            same = previous is not None and (
+                value == previous
+                or (mp.isnan(value) and mp.isnan(previous))
+                or abs(value - previous) <= mp.ldexp(abs(value), -bits) < mp.inf
+            )
+        # What cancels wholly at every precision is zero, or beyond the range of doubles.
+        if same and (not walk.cancelled or precision == _BITS[-1]):
+            return value
+        if precision == _BITS[-1] and abs(value) + abs(previous) < mpf(2) ** -1100:
+            return mp.zero
+        previous = value
     raise ConvergenceError(f"the formula's value does not settle with {_BITS[-1]} bits of precision.")
 
 
@@ -104,13 +98,13 @@ class _Walk:
         if expr in (S.true, S.false):
             return bool(expr)
         if expr.is_Atom:
-            return mp.nan if expr is S.ComplexInfinity else expr._to_mpmath(mp.prec, allow_ints=False)
+            return mp.nan if expr is S.ComplexInfinity else mp.convert(expr._to_mpmath(mp.prec, False))
         if expr.is_Relational:
             # As in the kernels, a double stands for the decimal that it rounds.
             return _RELATIONS[expr.rel_op](*(_nearest_double(self(side)) for side in expr.args))
         match name(expr):
             case "Add":
-                return self._sum([part for term in expr.args for part in self._parts(term)])
+                return self._sum(expr)
             case "Mul":
                 factors = [self(factor) for factor in expr.args]
                 return mp.zero if self._is_zero_log(expr, factors) else reduce(operator.mul, factors)
@@ -124,10 +118,11 @@ class _Walk:
                 return self._total(expr.function, list(expr.limits))
         arguments = [self(argument) for argument in expr.args]
         if function := getattr(expr, "numeric", None) or _FUNCTIONS.get(name(expr)):
-            self.cancelled |= name(expr) == "log" and arguments[0] == 1 and not expr.args[0].is_Atom
+            if name(expr) == "log" and arguments[0] == 1:
+                self.cancelled |= not self._is_exactly(expr.args[0], 1)
             return function(*arguments)
         value = expr.func(*(Float(argument, precision=mp.prec) for argument in arguments)).evalf(mp.dps)
-        return value._to_mpmath(mp.prec)
+        return mp.convert(value._to_mpmath(mp.prec, False))
 
     @staticmethod
     def _is_zero_log(product: Expr, factors: list[Any]) -> bool:
@@ -151,15 +146,26 @@ class _Walk:
             return [self(number), -self(number) * self(tail)]
         return [value]
 
-    def _sum(self, terms: list[Any]) -> Any:
+    def _sum(self, expr: Expr) -> Any:
+        terms = [part for term in expr.args for part in self._parts(term)]
         # Largest first: the ones of split functions then cancel exactly, and leave the tails whole.
         total, largest = mp.zero, mp.zero
         for term in sorted(terms, key=abs, reverse=True):
             total += term
             is_exact = total == 0 and mp.isint(term * 2**20) and abs(term) < 2**40
             largest = mp.zero if is_exact and len(terms) > 2 else max(largest, abs(term))
-        self.cancelled |= bool(abs(total) < largest * mpf(2) ** (64 - mp.prec))
+        if abs(total) < mp.ldexp(largest, 64 - mp.prec):
+            self.cancelled |= not (total == 0 and self._is_exactly(expr, 0))
         return total
+
+    def _is_exactly(self, expr: Expr, number: int) -> bool:
+        """Whether arithmetic in fractions gives this number, so that more digits would change nothing."""
+        if expr.has(Function, Indexed) or not expr.is_rational_function() or not is_modest(expr):
+            return False
+        values = {x: self(x) for x in expr.free_symbols}
+        if not all(mp.isfinite(value) and abs(value.exp) < _BITS[-1] for value in values.values()):
+            return False
+        return expr.xreplace({x: Rational(*to_rational(v._mpf_)) for x, v in values.items()}) == number
 
     def _total(self, term: Expr, limits: list[Any]) -> Any:
         if not limits:

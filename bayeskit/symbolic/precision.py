@@ -11,7 +11,7 @@ from threading import RLock
 
 import mpmath
 
-mp = mpmath.mp
+mp = mpmath.mp.clone()
 mpf = mp.mpf
 
 _lock = RLock()

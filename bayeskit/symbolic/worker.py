@@ -61,12 +61,6 @@ def attempt(function: Callable[..., Result], /, *args: Any, seconds: float | Non
     return pickle.loads(reply)
 
 
-def prepare() -> None:
-    """Let a process start while other work goes on, if none is waiting and calls are allowed."""
-    if not _idle and current().time_limit > 0:
-        _idle.append(_Worker())
-
-
 class _Worker:
     """One process, used by one thread at a time."""
 

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-import mpmath
-
 from bayeskit.errors import BayeskitError, ConvergenceError
+from bayeskit.symbolic.precision import mp
 from bayeskit.verify.verdict import Verdict
 
 RTOL = 1e-7
 _FEWEST = 3
 _DRAWS_PER_POINT = 12
-_UNDERFLOW = 1e-290
+UNDERFLOW = 1e-290
 
 
 class Reference(NamedTuple):
@@ -27,13 +26,13 @@ class Reference(NamedTuple):
         """A bare number allows a relative error. A double also allows for its own underflow."""
         if isinstance(result, Reference):
             return result
-        if isinstance(result, mpmath.mpf):
-            return cls(result, RTOL * abs(result))
-        return cls(float(result), RTOL * abs(float(result)) + _UNDERFLOW)
+        if hasattr(result, "_mpf_"):
+            return cls(mp.convert(result), RTOL * abs(mp.convert(result)))
+        return cls(float(result), RTOL * abs(float(result)) + UNDERFLOW)
 
     def admits(self, value: Any) -> bool:
         """Whether a value is the same as this one. NaN never is."""
-        if mpmath.isinf(self.value):
+        if mp.isinf(self.value):
             return bool(value == self.value)
         return bool(abs(value - self.value) <= self.tolerance)
 
@@ -49,11 +48,11 @@ Comparison = Callable[[Mapping[str, Any]], str | None]
 def agreement(compare: Comparison, points: Iterable[Mapping[str, Any]], wanted: int, routes: str) -> Verdict:
     """The verdict of a comparison at ``wanted`` points. One difference fails it."""
     agreed, refusals, obstacle = 0, 0, "no values that meet the conditions were found"
-    seen: list[str] = []
+    seen: set[str] = set()
     for point in islice(points, wanted * _DRAWS_PER_POINT):
         if (key := repr(point)) in seen:
             continue
-        seen.append(key)
+        seen.add(key)
         try:
             difference = compare(point)
         except Discrepancy as finding:
@@ -68,11 +67,11 @@ def agreement(compare: Comparison, points: Iterable[Mapping[str, Any]], wanted: 
             return Verdict("failed", difference, dict(point))
         if (agreed := agreed + 1) == wanted:
             break
-    if agreed >= min(_FEWEST, len(seen)) and agreed:
+    if agreed >= min(_FEWEST, wanted, len(seen)) and agreed:
         return Verdict("agreed", f"{routes} at {agreed} test point{'s' * (agreed > 1)}")
     return Verdict("undecided", obstacle)
 
 
-def shown(value: Any) -> str:
+def shown(value: Any, digits: int = 12) -> str:
     """A number for a message."""
-    return mpmath.nstr(mpmath.mpmathify(value), 12) if not mpmath.isnan(value) else "no real value"
+    return "no real value" if mp.isnan(value) else mp.nstr(mp.convert(value), digits)

@@ -4,7 +4,6 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
-import mpmath
 from sympy import Add, Expr, Rational, Sum, Symbol, sign
 
 from bayeskit.derive.joint import Joint
@@ -13,47 +12,53 @@ from bayeskit.evaluate.exact import exact
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.families.finite import indicator
 from bayeskit.families.law import Scalar
-from bayeskit.verify.numeric import RTOL, Discrepancy, Reference, shown
+from bayeskit.symbolic.precision import mp
+from bayeskit.verify.numeric import RTOL, UNDERFLOW, Discrepancy, Reference, shown
 
+_LEVELS = (0, 0.025, 0.5, 0.975, 1)
 _ROUNDING = 1e-12
 _LOOSE = 1e-6  # A mode or a minimum is found less sharply than a mean, and a far tail than the centre.
 
 
 def of_place(value: float, posterior: Any, sharp: bool = True) -> Reference:
     """A point on the unknown's own axis: right to a small part of the spread."""
-    spread = max(posterior.quantile(0.975) - posterior.quantile(0.025), abs(value - posterior.quantile(0.5)))
-    tolerance = (RTOL if sharp else _LOOSE) * spread + _ROUNDING * abs(value) + 1e-290
-    return Reference(
-        value, tolerance, any(abs(value - posterior.quantile(q)) <= 100 * tolerance for q in (0, 1))
-    )
+    lower, low, middle, high, upper = posterior.quantile(_LEVELS).tolist()
+    spread = max(high - low, abs(value - middle))
+    tolerance = (RTOL if sharp else _LOOSE) * spread + _ROUNDING * abs(value) + UNDERFLOW
+    return Reference(value, tolerance, any(abs(value - end) <= 100 * tolerance for end in (lower, upper)))
 
 
 def of_mean(value: float, function: Expr, x: Symbol, posterior: Any, values: Mapping[str, Any]) -> Reference:
     """The mean of a function that may change sign: right to a small part of the function's usual size."""
     usual = max(abs(exact(function, _with(values, x, posterior.quantile(q)))) for q in (0.1, 0.5, 0.9))
-    return Reference(value, RTOL * abs(value) + RTOL / 100 * float(usual) + 1e-290)
+    return Reference(value, RTOL * abs(value) + RTOL / 100 * float(usual) + UNDERFLOW)
+
+
+def of_variance(value: float, posterior: Any) -> Reference:
+    """A variance: right to a small part of itself, or to the square of the rounding in the mean."""
+    return Reference(value, RTOL * abs(value) + (_ROUNDING / 1000 * posterior.quantile(0.5)) ** 2 + UNDERFLOW)
 
 
 def of_chance(value: float) -> Reference:
     """A probability: right to a small part of itself, however far out the tail."""
-    return Reference(value, _LOOSE * value + 1e-290)
+    return Reference(value, _LOOSE * value + UNDERFLOW)
 
 
 def of_logarithm(log_value: float) -> Reference:
     """A density or an evidence, which need not fit in a double."""
     if abs(log_value) == float("inf"):
-        return Reference(mpmath.exp(log_value), 1e-290)
-    return Reference(value := mpmath.exp(log_value), value * (RTOL + _ROUNDING * abs(log_value)))
+        return Reference(mp.exp(log_value), UNDERFLOW)
+    return Reference(value := mp.exp(log_value), value * (RTOL + _ROUNDING * abs(log_value)))
 
 
 def far_along(expr: Expr, symbol: Symbol, point: Expr, values: Mapping[str, Any]) -> Reference:
     """A limit, from two values a long way towards it."""
     near, nearer = (exact(expr.xreplace({symbol: _toward(point, k)}), values) for k in (15, 30))
     if abs(nearer) > 1e6 * max(abs(near), 1):
-        return Reference(mpmath.sign(nearer) * mpmath.inf, 0)
+        return Reference(mp.sign(nearer) * mp.inf, 0)
     if not abs(nearer - near) <= 1e-5 * max(abs(near), 1):
         raise ConvergenceError("the formula settles too slowly to be checked.")
-    return Reference(nearer, abs(nearer - near) + _ROUNDING * abs(nearer) + 1e-290)
+    return Reference(nearer, abs(nearer - near) + _ROUNDING * abs(nearer) + UNDERFLOW)
 
 
 def _toward(point: Expr, digits: int) -> Expr:
@@ -68,17 +73,16 @@ def audit(joint: Joint, posterior: Any, values: Mapping[str, Any]) -> None:
         return
     raw = Add(*(_over(law.log_pdf(y), over) for law, y, over in laws))
     outside = Add(*(_over(indicator(~law.contains(y)), over) for law, y, over in laws))
+    measure = joint.measure()
     for level in (0.01, 0.99):
-        point = _with(values, x, posterior.quantile(level))
-        if not joint.prior.atoms and not float(exact(joint.measure().lower, values)) < point[x.name] < float(
-            exact(joint.measure().upper, values)
+        point = _with(values, x, at := posterior.quantile(level))
+        if not joint.prior.atoms and not float(exact(measure.lower, values)) < at < float(
+            exact(measure.upper, values)
         ):
             continue
         declared, reduced = (evaluator(each, 1.0)(point) for each in (raw, joint.log_likelihood))
         if evaluator(outside, 1.0)(point) > 0.5:
-            raise Discrepancy(
-                f"the posterior has mass at {x} = {shown(point[x.name])}, which the data rule out"
-            )
+            raise Discrepancy(f"the posterior has mass at {x} = {shown(at)}, which the data rule out")
         if abs(declared - reduced) > _LOOSE * (1 + abs(declared)):
             raise Discrepancy(
                 f"the statistics give the log-likelihood {shown(reduced)} but the data {shown(declared)}"

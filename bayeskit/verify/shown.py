@@ -6,13 +6,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from sympy import Expr, Integral, Sum, Symbol
+from sympy import Basic, Expr, Integral, Sum, Symbol
 
 from bayeskit.derive.integration import open_parts
-from bayeskit.errors import ConvergenceError
+from bayeskit.errors import ConvergenceError, UndefinedError
 from bayeskit.evaluate.exact import exact
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.symbolic.steps import Form
+from bayeskit.verify.numeric import Reference, shown
 
 _VARIABLE = Symbol("variable of integration", real=True)
 _ACCURACY = 1e-9
@@ -20,6 +21,20 @@ _NEGLIGIBLE = 1e-15
 _BLOCK = 32
 _MOST_TERMS = 4096
 _SHARES = (1e-9, 0.001, 0.2, 0.8, 0.999, 1 - 1e-9)
+
+
+def difference(expr: Basic, root: Symbol | None, reference: Any, values: Mapping[str, Any]) -> str | None:
+    """How a formula, or the ``root`` of an equation, differs from its value by another route, if it does."""
+    expected = Reference.of(reference)
+    if root is None:
+        if expected.admits(value := shown_value(expr, values)):
+            return None
+        return f"the formula gives {shown(value)} but the check gives {shown(expected.value)}"
+    if expected.at_limit:
+        raise UndefinedError("the result lies at a limit, where its equation need not hold.")
+    sides = (expected.value + side * 100 * expected.tolerance for side in (-1, 1))
+    below, above = (shown_value(expr.lhs - expr.rhs, ChainMap({root.name: at}, values)) for at in sides)  # type: ignore[arg-type]
+    return None if below * above <= 0 else f"the equation has no root at {shown(expected.value)}"
 
 
 def shown_value(expr: Expr, values: Mapping[str, Any]) -> Any:

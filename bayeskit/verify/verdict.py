@@ -1,10 +1,14 @@
 """The outcome of a check."""
 
 import html
+import reprlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Status = Literal["proved", "agreed", "undecided", "failed"]
+
+_ABRIDGED = reprlib.Repr()
+_ABRIDGED.maxlist = 40
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ class Verdict:
         return hash((self.status, self.reason))
 
     def __repr__(self) -> str:
-        point = ", ".join(f"{name} = {value}" for name, value in (self.counterexample or {}).items())
+        point = ", ".join(
+            f"{name} = {_ABRIDGED.repr(value)}" for name, value in (self.counterexample or {}).items()
+        )
         return self.status + (f": {self.reason}" if self.reason else "") + (f" at {point}" if point else "")
 
     def _repr_html_(self) -> str:
