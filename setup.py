@@ -10,10 +10,9 @@ from setuptools import Extension, setup
 
 
 def has_vector_math() -> bool:
-    """Whether to link glibc's libmvec, which has all that vector.h declares from 2.35."""
-    library, version = platform.libc_ver()
-    recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
-    return recent and platform.machine() == "x86_64" and not os.environ.get("BAYESKIT_PLAIN_LIBM")
+    """Whether to link glibc's libmvec."""
+    has_it = platform.libc_ver()[0] == "glibc" and platform.machine() == "x86_64"
+    return has_it and not os.environ.get("BAYESKIT_PLAIN_LIBM")
 
 
 # No contraction: a fused multiply-add would make results depend on the processor.

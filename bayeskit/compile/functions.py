@@ -123,6 +123,12 @@ FUNCTIONS: dict[str, Function] = {
         lambda f, du, n, u: apply("polygamma", n + 1, u) * du, "other", 16, 2, "argument", least=0
     ),
     "zeta": Function(lambda f, du, s, u: -s * apply("zeta", s + 1, u) * du, "falling", 32, 0, "argument", 0),
+    # log(zeta(1 + u)), and its derivatives.
+    "log_zeta": Function(lambda f, du, u: apply("log_zeta_slope", u) * du, "falling", 32, 0, "argument", 0),
+    "log_zeta_slope": Function(
+        lambda f, du, u: apply("log_zeta_curvature", u) * du, "rising", 64, 0, "argument", 0
+    ),
+    "log_zeta_curvature": Function(_unknown, "falling", 1e3, 0, "argument", 0),
     "stirling": Function(
         lambda f, du, u: apply("stirling_slope", u) * du, "falling", 8, 32, "argument", 0, slack_until=10
     ),

@@ -131,6 +131,8 @@ class Node:
 Operand = Node | float
 
 _nodes: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+# Leaves are known by their identity, so they are kept in a plain dict, whose setdefault is atomic.
+_leaves: dict[tuple[str, str, bool], Node] = {}
 
 
 def _node(op: str, args: tuple[Node, ...], label: Label, nonnegative: bool) -> Node:
@@ -146,7 +148,8 @@ def constant(value: Operand) -> Node:
 
 def leaf(name: str, *, series: bool = False, nonnegative: bool = False) -> Node:
     """An input, or a series of observations."""
-    return _node("series" if series else "input", (), name, nonnegative)
+    op = "series" if series else "input"
+    return _leaves.setdefault((op, name, nonnegative), Node(op, (), name, nonnegative))
 
 
 ZERO, ONE = constant(0), constant(1)

@@ -157,24 +157,14 @@ class Integrand:
     def coordinate(self) -> Coordinate:
         """The density on the whole line."""
         lower, upper, t = self.measure.lower, self.measure.upper, Dummy("the coordinate", real=True)
+        origin, scale, jacobian = S.Zero, S.One, S.Zero
         if lower.is_infinite and upper.is_infinite:
-            kind, origin, scale, jacobian, values = 0, S.Zero, S.One, S.Zero, {self.x: t}
-        elif upper.is_infinite:
-            kind, origin, scale, jacobian, values = (
-                1,
-                lower,
-                S.One,
-                t,
-                {self.x: lower + exp(t), self.above: exp(t)},
+            kind, values = 0, {self.x: t}
+        elif lower.is_infinite or upper.is_infinite:
+            origin, scale, distance = (
+                (lower, S.One, self.above) if upper.is_infinite else (upper, -S.One, self.below)
             )
-        elif lower.is_infinite:
-            kind, origin, scale, jacobian, values = (
-                1,
-                upper,
-                -S.One,
-                t,
-                {self.x: upper - exp(t), self.below: exp(t)},
-            )
+            kind, jacobian, values = 1, t, {self.x: origin + scale * exp(t), distance: exp(t)}
         else:
             width = S.One if upper - lower == 1 else Dummy("width", positive=True)
             values = {self.x: lower + width * logistic(t), self.above: width * logistic(t)}

@@ -12,6 +12,7 @@ from sympy import (
     Function,
     Gt,
     Lt,
+    Max,
     Mul,
     Piecewise,
     S,
@@ -72,6 +73,12 @@ class log_normal_mass(Fused):
 
 class log_iv(Fused):
     numeric = staticmethod(lambda order, u: mp.log(mp.besseli(order, u)))
+
+
+class log_zeta(Fused):
+    """log(zeta(1 + u)), which has its pole at zero."""
+
+    numeric = staticmethod(lambda u: mp.log(mp.zeta(1 + u)) if u else mp.inf)
 
 
 class stirling(Fused):
@@ -186,6 +193,8 @@ def log_of(expr: Expr) -> Expr:
         return S.NegativeInfinity
     if name(expr) in _LOGS:
         return _LOGS[name(expr)](*expr.args)
+    if name(expr) == "zeta" and len(expr.args) == 1:
+        return log_zeta(expr.args[0] - 1)
     if name(expr) == "sinh":
         return expr.args[0] - log(2) + log1mexp(2 * expr.args[0])
     if name(expr) == "Abs" and name(expr.args[0]) == "sinh":
@@ -194,6 +203,8 @@ def log_of(expr: Expr) -> Expr:
         return Piecewise(*((log_of(value), condition) for value, condition in expr.args), evaluate=False)
     if name(expr) == "Abs" and (expr.args[0].is_Mul or expr.args[0].is_Pow):
         return Add(*(e * log_of(Abs(b)) for b, e in (f.as_base_exp() for f in Mul.make_args(expr.args[0]))))
+    if name(expr) == "Abs" and expr.args[0].is_Add:
+        return _log_of_distance(expr)
     if expr.is_Pow:
         return expr.exp * log_of(Abs(expr.base) if expr.exp.is_even else expr.base)
     if expr.is_Mul:
@@ -245,6 +256,21 @@ def _log_of_sum(total: Expr) -> Expr:
     return Piecewise((gain, has_no_loss), (_log_difference(gain, loss), True), evaluate=False)
 
 
+def _log_of_distance(distance: Expr) -> Expr:
+    """log|a - b| from log(a) and log(b), if the signs are plain and a term can overflow."""
+    terms = distance.args[0].args
+    signs = [_sign(term) for term in terms]
+    if set(signs) != {1, -1} or not any(term.has(exp) and _has_steep(term) for term in terms):
+        return log(distance, evaluate=False)
+    gain, loss = (
+        reduce(
+            _log_sum, (log_of(side * term) for term, sign in zip(terms, signs, strict=True) if sign == side)
+        )
+        for side in (1, -1)
+    )
+    return Max(gain, loss, evaluate=False) + log1mexp(Abs(gain - loss))
+
+
 def signed_logs(function: Expr) -> dict[int, Expr]:
     """The logs of a function's positive and negative parts, by sign. A plainly zero part is left out."""
     factors = Mul.make_args(function)
@@ -258,14 +284,11 @@ def signed_logs(function: Expr) -> dict[int, Expr]:
             for sign in sorted({sign for parts, _ in branches for sign in parts})
         }
     unsigned = Mul(*(factor for factor in factors if not _is_positive(factor)))
-    if function.is_zero or unsigned.is_positive or unsigned.is_negative:
-        return (
-            {}
-            if function.is_zero
-            else {1: log_of(function)}
-            if unsigned.is_positive
-            else {-1: log_of(-function)}
-        )
+    if function.is_zero:
+        return {}
+    if unsigned.is_positive or unsigned.is_negative:
+        sign = 1 if unsigned.is_positive else -1
+        return {sign: log_of(sign * function)}
     return {
         sign: Piecewise(
             (log_of(Mul(sign, *factors)), Gt(sign * unsigned, 0, evaluate=False)),

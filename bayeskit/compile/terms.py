@@ -32,7 +32,7 @@ def has_pole(part: Basic) -> bool:
     """Whether a function may be singular where its first argument vanishes."""
     if part.is_Pow:
         return not (part.exp.is_Integer and part.exp > 0)
-    return name(part) in ("log", "loggamma", "gamma", "stirling", "xlogx")
+    return name(part) in ("log", "loggamma", "gamma", "stirling", "xlogx", "log_zeta")
 
 
 def logs_apart(expr: Expr, unknowns: tuple[Symbol, ...]) -> Expr:

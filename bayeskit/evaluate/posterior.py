@@ -316,8 +316,6 @@ class Posterior:
         return post._ask(what, partial(post._mean_of, function)).value
 
     def _mean_of(self, function: Expr, rows: Rows) -> Answer:
-        if not isinstance(self._route, Route):
-            return self._route.expect(rows, function)
         return mean_of(function, self._route, rows)
 
     def _place(self, row: int) -> str:
@@ -378,7 +376,8 @@ class Posterior:
 
 def _overwritten(function: np.ufunc, values: Any, *more: float) -> Any:
     """A function of some fresh results, written over them to save their memory."""
-    return function(values, *more, out=values) if np.ndim(values) else float(function(values, *more))
+    with np.errstate(under="ignore"):
+        return function(values, *more, out=values) if np.ndim(values) else float(function(values, *more))
 
 
 def _plain_values(measure: Measure, values: Mapping[str, Any]) -> Values:

@@ -50,6 +50,9 @@ cpdef enum Op:
     LOGGAMMA
     POLYGAMMA
     ZETA
+    LOG_ZETA
+    LOG_ZETA_SLOPE
+    LOG_ZETA_CURVATURE
     NDTRI
     ERFINV
     LOG_IV

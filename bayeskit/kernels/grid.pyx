@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, NAN, exp, fabs, isfinite, log, sqrt
 from libc.string cimport memcpy
 
 from bayeskit.kernels.elementwise cimport POW, apply, fill
-from bayeskit.kernels.interpreter cimport Machine
+from bayeskit.kernels.interpreter cimport Machine, forget_complaints
 from bayeskit.kernels.report cimport (
     DECLINED, DONE, LOG_ERROR, LOG_TOTAL, MEAN, MEAN_ERROR, MODE, PLACE, QUANTILES, SPREAD, STATUS, TAILS,
     VARIANCE, VARIANCE_ERROR, check_shapes,
@@ -423,3 +423,4 @@ def integrate(
             for k in range(asked.shape[1] if task == TAILS else 0):
                 answers[0, row, k] = grid.cdf(j, asked[row, k], &error)
                 answers[1, row, k] = error
+    forget_complaints()

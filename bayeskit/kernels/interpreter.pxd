@@ -1,3 +1,6 @@
+from cpython.exc cimport PyErr_Clear
+
+
 cdef struct Instruction:
     int op
     int result
@@ -46,3 +49,8 @@ cdef class Machine:
     cdef void loop(self, const Instruction* head, int lanes) noexcept nogil
     cdef void run_tile(self, const Instruction* head, Tile tile) noexcept nogil
     cdef void load(self, const Instruction* at, Tile tile) noexcept nogil
+
+
+cdef inline void forget_complaints() noexcept:
+    """After a run. Under `scipy.special.errstate`, SciPy sets an exception for a NaN that the caller deals with."""
+    PyErr_Clear()

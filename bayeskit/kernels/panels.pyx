@@ -7,7 +7,7 @@ from bayeskit.kernels.boxes cimport (
 )
 from bayeskit.kernels.cumulative cimport answer
 from bayeskit.kernels.ends cimport lay_out
-from bayeskit.kernels.interpreter cimport Machine
+from bayeskit.kernels.interpreter cimport Machine, forget_complaints
 from bayeskit.kernels.peak cimport Peak, highest_peak
 from bayeskit.kernels.refinement cimport Goal, Outcome, distance, gauss_nodes, refine
 from bayeskit.kernels.report cimport (
@@ -151,6 +151,7 @@ def integrate(
             report[<int> STATUS, row] = boxes.status
             if boxes.status != DONE:
                 report[<int> PLACE, row] = boxes.trouble
+    forget_complaints()
 
 
 def outline(
@@ -163,6 +164,7 @@ def outline(
         return []
     begin(boxes, 0, table, anchors, kinks)
     refine(boxes, Goal(0, 0, rtol, 0, -INFINITY))
+    forget_complaints()
     points = []
     cdef Box* box
     for i in range(boxes.count):

@@ -6,29 +6,59 @@ from scipy.special cimport cython_special as sc
 
 from bayeskit.kernels.elementwise cimport (
     ACOS, ASIN, BETA_I, BETA_I_INV, BETA_IC, BETA_IC_INV, ERFINV, GAMMA_P, GAMMA_P_INV, GAMMA_Q, GAMMA_Q_INV, IV_RATIO,
-    LOG_IV, LOG_NDTR, LOGGAMMA, MILLS, NDTRI, POLYGAMMA, SINH, TAN, ZETA,
+    LOG_IV, LOG_NDTR, LOG_ZETA, LOG_ZETA_CURVATURE, LOGGAMMA, MILLS, NDTRI, POLYGAMMA, SINH, TAN, ZETA,
 )
 
 # SciPy's ive gives NaN a little past this.
 cdef double LARGE_BESSEL = 1e8
 
 
-cdef double zeta(double s, double x) noexcept nogil:
-    """Hurwitz's function, which cython_special lacks: the first terms, then Euler-Maclaurin for the rest."""
-    cdef double[7] bernoulli = [1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6]
-    cdef double total = 0, term
+cdef double[7] BERNOULLI = [1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6]
+
+
+cdef void zeta_sums(double u, double x, double reach, double* sums) noexcept nogil:
+    """Hurwitz's function of 1 + u, which cython_special lacks, and its first two derivatives in u.
+
+    The terms are summed up to `reach`, and Euler-Maclaurin gives the rest.
+    """
+    cdef double term, rate, bend = 0
     cdef int k
+    sums[0] = sums[1] = sums[2] = 0
+    while x < reach:
+        add_term(sums, pow(x, -u) / x, -log(x), 0)
+        x += 1
+    term, rate = pow(x, -u), -log(x)
+    add_term(sums, term / u, rate - 1 / u, 1 / u / u)
+    add_term(sums, term / (2 * x), rate, 0)
+    for k in range(1, 14):
+        term, rate, bend = term * (u + k) / ((k + 1) * x), rate + 1 / (u + k), bend - 1 / (u + k) / (u + k)
+        if k % 2:
+            add_term(sums, BERNOULLI[k // 2] * term / x, rate, bend)
+
+
+cdef inline void add_term(double* sums, double term, double rate, double bend) noexcept nogil:
+    """Add a term and its derivatives, from those of its log."""
+    sums[0] += term
+    sums[1] += term * rate
+    sums[2] += term * (rate * rate + bend)
+
+
+cdef double zeta(double s, double x) noexcept nogil:
+    cdef double[3] sums
     if not (1 < s < 100 and x >= 0):
         return NAN
-    while x < 10 + 2 * s:
-        total += pow(x, -s)
-        x += 1
-    term = pow(x, 1 - s)
-    total += term * (1 / (s - 1) + 0.5 / x)
-    for k in range(7):
-        term *= (s + 2 * k - 1 if k else 1) * (s + 2 * k) / ((2 * k + 1) * (2 * k + 2) * x * x)
-        total += bernoulli[k] * term
-    return total
+    zeta_sums(s - 1, x, 10 + 2 * s, sums)
+    return sums[0]
+
+
+cdef double log_zeta(double u, int order) noexcept nogil:
+    """The log of Riemann's function of 1 + u, or a derivative."""
+    cdef double[3] sums
+    if not u > 1e-30:  # where it is -log(u) to the last bit
+        return NAN if u < 0 else -log(u) if order == 0 else -1 / u if order == 1 else 1 / u / u
+    zeta_sums(min(u, 2000), 2, 16, sums)
+    cdef double slope = sums[1] / (1 + sums[0])
+    return log1p(sums[0]) if order == 0 else slope if order == 1 else sums[2] / (1 + sums[0]) - slope * slope
 
 
 cdef double polygamma(double order, double x) noexcept nogil:
@@ -108,6 +138,8 @@ cdef double special(int function, double a, double b, double c) noexcept nogil:
         return polygamma(a, b) if b >= 0 else NAN
     elif function == ZETA:
         return zeta(a, b)
+    elif LOG_ZETA <= function <= LOG_ZETA_CURVATURE:
+        return log_zeta(a, function - LOG_ZETA)
     elif function == NDTRI:
         return sc.ndtri(a)
     elif function == ERFINV:

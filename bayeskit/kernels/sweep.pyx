@@ -5,7 +5,7 @@ from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 from bayeskit.kernels.columns cimport Column, column_of, read
-from bayeskit.kernels.interpreter cimport Machine
+from bayeskit.kernels.interpreter cimport Machine, forget_complaints
 from bayeskit.kernels.vector cimport BLOCK, vectorised
 
 
@@ -118,6 +118,7 @@ def run(
         with nogil:
             machine.set_uniform(&uniform[0], 1, min(rows, BLOCK))
             marked = run_watching(machine, sweep) if sweep.marks else run_rows(machine, sweep, 0, rows)
+        forget_complaints()
     finally:
         PyMem_Free(inputs)
     return marked

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from mpmath import mp
 
 import bayeskit as bk
 
@@ -181,3 +182,31 @@ def test_a_high_power_in_a_sum_does_not_overflow():
     # The density 1/(1 + x^n) has the mean sin(pi/n)/sin(2 pi/n).
     mean = bk.Model("x ~ Density(1/(1 + x^2000), 0, oo)").posterior().mean()
     assert mean == pytest.approx(np.sin(np.pi / 2000) / np.sin(np.pi / 1000), rel=1e-9)
+
+
+@pytest.mark.parametrize("counts", [[1, 1, 2, 7], [10**6], [1] * 400 + [2] * 90 + [5] * 30 + [300]])
+def test_the_exponent_of_a_power_law(counts):
+    def density(s):
+        return mp.exp(-s - s * sum(np.log(counts)) - len(counts) * mp.log(mp.zeta(s)))
+
+    cuts = [1, 1.1, 1.5, 2, 2.25, 2.5, 2.75, 3, 4, 8, 40]
+    with mp.workdps(18):
+        # The peak is scaled to one, since mpmath's tolerance is absolute.
+        peak = max(map(density, cuts[1:]))
+        total, first = (
+            mp.quad(lambda s, k=k: s**k * density(s) / peak, cuts, method="gauss-legendre") for k in (0, 1)
+        )
+    post = bk.Model("s ~ Truncated(Exponential(rate=1), 1, oo); x[i] ~ Zipf(s)").posterior(x=counts)
+    assert post.mean() == pytest.approx(float(first / total), rel=1e-10)
+
+
+def test_an_unknown_order_of_a_special_function_is_refused_by_name():
+    with pytest.raises(bk.ConvergenceError, match="order or shape holds k"):
+        bk.Model("k ~ Gamma(2, rate=1); y ~ NoncentralChiSquare(k, 2)").posterior(y=1).mean()
+
+
+def test_a_distance_from_an_exponential_has_a_mean():
+    post, root_e, normal = bk.Model("b ~ Normal(0, sd=1)").posterior(), np.exp(0.5), mp.ncdf
+    assert post.expect("(2 - exp(b))^2") == pytest.approx(4 - 4 * root_e + np.exp(2), rel=1e-9)
+    below = 2 * normal(np.log(2)) - root_e * normal(np.log(2) - 1)
+    assert post.expect("abs(2 - exp(b))") == pytest.approx(float(2 * below + root_e - 2), rel=1e-9)

@@ -377,3 +377,9 @@ def test_an_interrupt_calls_off_the_rest_of_a_batch(threads, request):
     with pytest.raises(KeyboardInterrupt):
         in_chunks(lambda rows: in_chunks(inner, rows, 1, 1), slice(0, 4000), 1000, threads)
     assert len(done) < 1000
+
+
+def test_the_users_strict_error_settings_do_not_reach_our_arithmetic():
+    post = bk.Model("p ~ Beta(1, 1); y ~ Binomial(5000, p)").posterior(y=[2500, 5000])
+    with np.errstate(all="raise"), special.errstate(all="raise"):
+        assert post.pdf(1e-3).tolist() == post.sf(900).tolist() == [0, 0]
