@@ -5,6 +5,7 @@ from timing import compare  # isort: skip
 import numexpr
 import numpy as np
 import sympy
+from numpy._core._multiarray_umath import __cpu_features__
 from scipy import special, stats
 
 import bayeskit as bk
@@ -17,6 +18,7 @@ def medians(rng):
     beta, gamma = bk.Model("p ~ Beta(a, b)"), bk.Model("r ~ Gamma(a, rate=1)")
     for name, (a, b), target in (
         ("1 to 500", rng.uniform(1, 500, (2, 100_000)), 3),
+        ("1 to 500, even in their logs", 500 ** rng.random((2, 100_000)), 3),
         ("0.05 to 1", rng.uniform(0.05, 1, (2, 100_000)), 1),
     ):
         yield compare(
@@ -60,23 +62,22 @@ def one_at_a_time(rng):
 
 
 def formulas(rng):
-    y = rng.normal(0, 2, MILLION)
+    """The target of 2 is for a formula that takes exp or log, where NumPy has no AVX-512 to take it with."""
+    y, counts = rng.normal(0, 2, MILLION), rng.binomial(500, 0.5, MILLION)
+    poll, steep = {"a": 3.0, "b": 2.0, "N": 500.0}, 1 if __cpu_features__["AVX512_SKX"] else 2
+    normal, spreads = "t ~ Normal(m, sd=s); y ~ Normal(t, sd=v)", {"m": 0.3, "s": 2.0, "v": 1.1, "y": y}
     slab = "t ~ Mixture([1 - w, w], [PointMass(0), Normal(0, sd=tau)]); y ~ Normal(t, sd=sigma)"
-    cases = (
-        (
-            "the poll's mean",
-            bk.Model(POLL).derive().mean(),
-            {"a": 3.0, "b": 2.0, "N": 500.0, "y": rng.binomial(500, 0.5, MILLION) * 1.0},
-            1,
-        ),
-        (
-            "the spike-and-slab mean",
-            bk.Model(slab).derive().mean(),
-            {"w": 0.2, "tau": 2.0, "sigma": 0.8, "y": y},
-            2,
-        ),
-    )
-    for name, formula, values, target in cases:
+    lifetime = "r ~ Gamma(a, rate=b); y ~ Exponential(rate=r)"
+    for name, model, question, values, target in (
+        ("the poll's mean, of integers", POLL, "mean", poll | {"y": counts}, 1),
+        ("the poll's mean, of doubles", POLL, "mean", poll | {"y": counts * 1.0}, 1),
+        ("the poll's variance", POLL, "var", poll | {"y": counts}, 1),
+        ("the normal mean", normal, "mean", spreads, 1),
+        ("the normal evidence", normal, "evidence", spreads, steep),
+        ("a lifetime's evidence", lifetime, "evidence", {"a": 2.5, "b": 1.2, "y": abs(y)}, steep),
+        ("the spike-and-slab mean", slab, "mean", {"w": 0.2, "tau": 2.0, "sigma": 0.8, "y": y}, steep),
+    ):
+        formula = getattr(bk.Model(model).derive(), question)()
         by_name = {symbol.name: symbol for symbol in formula.expr.free_symbols}
         plain = sympy.lambdify([by_name[key] for key in values], formula.expr, "numpy", cse=True)
         peers = {

@@ -8,7 +8,7 @@ import click
 
 import bayeskit as bk
 
-MODULES = ("posteriors", "closed_forms", "several", "detection", "derivation", "doors")
+MODULES = ("posteriors", "closed_forms", "features", "several", "detection", "derivation", "doors")
 
 
 def draw(rows, path):
