@@ -30,7 +30,7 @@ def checked_priors(priors: Any, labels: Sequence[Hashable]) -> Array:
     fits = (numbers >= 0).all(axis=0) & (np.abs(numbers.sum(axis=0) - 1) <= 1e-6)
     if not fits.all():
         raise DataError(
-            f"the priors {numbers[:, *first(~fits)].tolist()} must be probabilities that total one."
+            f"the priors {np.moveaxis(numbers, 0, -1)[first(~fits)].tolist()} must be probabilities that total one."
         )
     return numbers / numbers.sum(axis=0)
 

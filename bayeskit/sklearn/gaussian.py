@@ -1,5 +1,7 @@
 """The Bayes classifier for Gaussian classes whose moments are estimated from data."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,11 +12,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayeskit.decide.evaluation import Array
-from bayeskit.decide.hypotheses.discriminants import Discriminants
+from bayeskit.decide.hypotheses.discriminants import Discriminants, log_softmax, softmax
 from bayeskit.decide.hypotheses.gaussians import Gaussian
 from bayeskit.decide.stakes import checked_priors
 from bayeskit.errors import DataError, ModelError
-from bayeskit.sklearn.features import centred, covariance_root, independent
+from bayeskit.sklearn.features import Scatter, blocks
+
+# Rows are scored in blocks whose whitened copies stay in cache.
+_BLOCK_VALUES = 1 << 15
 
 
 class GaussianBayes(ClassifierMixin, BaseEstimator):
@@ -63,80 +68,71 @@ class GaussianBayes(ClassifierMixin, BaseEstimator):
             raise ModelError(f"covariance is {self.covariance!r}, but it must be full, pooled or diagonal.")
         if not isinstance(self.ddof, int | np.integer) or self.ddof < 0:
             raise ModelError(f"ddof is {self.ddof!r}, but it must be a whole number, usually 0 or 1.")
-        rows, labels = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        rows, labels = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(labels)
-        classes, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        priors = (
-            counts / counts.sum() if self.priors is None else checked_priors(self.priors, classes.tolist())
-        )
-        means, deviations = zip(*(centred(rows[members == k]) for k in range(len(classes))), strict=True)
-        sizes = np.abs(rows).max(axis=0)
-        used = self._informative(centred(rows)[1], sizes)
+        classes, counts = np.unique(labels, return_counts=True)
+        priors = counts / len(rows) if self.priors is None else checked_priors(self.priors, classes.tolist())
+        scatters = [
+            Scatter.of(rows, np.flatnonzero(labels == label), self.covariance == "diagonal")
+            for label in classes
+        ]
+        whole, means = reduce(Scatter.joined, scatters), np.array([each.mean for each in scatters])
+        used = whole.informative(np.arange(rows.shape[1]), whole.magnitudes)
 
         if self.covariance == "pooled":
-            groups = [("every class", np.concatenate(deviations), len(rows) - self.ddof * len(classes))]
+            within = reduce(Scatter.joined, (each._replace(mean=whole.mean) for each in scatters))
+            groups = [("every class", within, len(rows) - self.ddof * len(classes))]
         else:
             names = [f"class {label!r}" for label in classes.tolist()]
-            groups = list(zip(names, deviations, counts - self.ddof, strict=True))
-        roots = [self._root(*group, used, sizes) for group in groups]
-        covariances = [spread.T @ spread / divisor for _, spread, divisor in groups]
-        if self.covariance == "diagonal":
-            covariances = [np.diag(np.diag(matrix)) for matrix in covariances]
-
+            groups = list(zip(names, scatters, counts - self.ddof, strict=True))
         copies = len(classes) // len(groups)
-        laws = [Gaussian(mean[used], root) for mean, root in zip(means, roots * copies, strict=True)]
-        self.classes_, self.priors_, self.features_ = classes, priors, np.array(used, dtype=int)
-        self.means_, self.covariances_ = np.array(means), np.array(covariances * copies)
+        roots = [self._root(*group, used, whole.magnitudes) for group in groups] * copies
+
+        self.classes_, self.priors_, self.features_, self.means_ = classes, priors, used, means
+        self.covariances_ = np.array([scatter.covariance(divisor) for _, scatter, divisor in groups] * copies)
         with np.errstate(divide="ignore"):
-            self._discriminants = Discriminants(laws, np.log(priors))
+            self._discriminants = Discriminants(list(map(Gaussian, means[:, used], roots)), np.log(priors))
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """The posterior probability of each class, in the order of ``classes_``."""
-        return self._posterior(X, log=False)
+        return self._scored(X, softmax)
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The logs of the posterior probabilities, which do not underflow."""
-        return self._posterior(X, log=True)
+        return self._scored(X, log_softmax)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The most probable class. A tie goes to the first of ``classes_``."""
-        best = self.predict_proba(X).argmax(axis=1)
+        best = self._scored(X, _best, by_class=False)[:, 0].astype(np.intp)
         return self.classes_[best]
 
-    def _informative(self, deviations: Array, sizes: Array) -> list[int]:
-        if self.covariance == "diagonal":
-            return [j for j in range(len(sizes)) if independent(deviations[:, [j]], sizes[[j]])]
-        return independent(deviations, sizes)
-
-    def _root(self, group: str, deviations: Array, divisor: int, used: list[int], sizes: Array) -> Array:
+    def _root(self, group: str, scatter: Scatter, divisor: int, used: Array, magnitudes: Array) -> Array:
         if divisor <= 0:
             raise DataError(f"{group} has too few samples for a covariance with ddof={self.ddof}.")
-        deviations = deviations[:, used]
-        varying = set(self._informative(deviations, sizes[used]))
-        for position, feature in enumerate(used):
-            if position not in varying:
-                name = (
-                    repr(self.feature_names_in_[feature]) if hasattr(self, "feature_names_in_") else feature
-                )
-                fault = (
-                    "a linear combination of earlier ones" if deviations[:, position].any() else "constant"
-                )
-                raise DataError(
-                    f"feature {name} is {fault} within {group} (n_samples={len(deviations)}), so the "
-                    "covariance is singular. Drop that feature, add samples, or choose a simpler covariance."
-                )
-        if self.covariance == "diagonal":
-            return np.diag(np.hypot.reduce(deviations, axis=0) / np.sqrt(divisor))
-        return covariance_root(deviations, divisor)
+        if len(varying := scatter.informative(used, magnitudes)) == len(used):
+            return scatter.root(used, divisor)
+        feature = np.setdiff1d(used, varying)[0]
+        name = repr(self.feature_names_in_[feature]) if hasattr(self, "feature_names_in_") else feature
+        varies = scatter.informative(np.array([feature]), magnitudes).size
+        raise DataError(
+            f"feature {name} is {'a linear combination of earlier ones' if varies else 'constant'} within "
+            f"{group} (n_samples={scatter.size}), so the covariance is singular. Drop that feature, "
+            "add samples, or choose a simpler covariance."
+        )
 
-    def _posterior(self, X: ArrayLike, *, log: bool) -> Array:
+    def _scored(self, X: ArrayLike, finish: Callable[[Array], Array], by_class: bool = True) -> Array:
+        """A function of the classes' scores for each row. It must keep any NaN among them."""
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, ensure_all_finite=False)
+        features: Any = slice(None)
         if len(self.features_) < rows.shape[1]:
             assert_all_finite(rows, input_name="X")
-            rows = rows[:, self.features_]
-        result = self._discriminants.posterior(rows, log=log)
+            features = self.features_
+        result = np.empty((len(rows), len(self.classes_) if by_class else 1))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for block in blocks(len(rows), max(rows.shape[1], len(self.classes_)), _BLOCK_VALUES):
+                result[block] = finish(self._discriminants.scores(rows[block, features])).T
         # Any bad input spoils its whole row, and the result is much shorter to search than the input.
         spoiled = np.isnan(result[:, 0])
         if spoiled.any():
@@ -145,3 +141,7 @@ class GaussianBayes(ClassifierMixin, BaseEstimator):
                 f"row {spoiled.argmax()} of X lies so far from every class that its scores overflow."
             )
         return result
+
+
+def _best(scores: Array) -> Array:
+    return np.where(np.isfinite(scores.max(axis=0)), scores.argmax(axis=0), np.nan)[None]

@@ -1,4 +1,4 @@
-"""Second routes to the numbers of derived formulas. None uses a family's tail formulas."""
+"""Second routes to the numbers of derived formulas, which do not use a family's tail formulas."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -45,9 +45,8 @@ def log_ratio(alternatives: Alternatives, null: int, other: int, values: Values)
 def exponential(number: Any, values: Values) -> Reference:
     """The exponential of another check."""
     found = number(values)
-    return Reference(
-        value := mpmath.exp(found.value), 2 * found.tolerance * value if mpmath.isfinite(value) else 0
-    )
+    value = mpmath.exp(found.value)
+    return Reference(value, 2 * found.tolerance * value if mpmath.isfinite(value) else 0)
 
 
 def statistic(alternatives: Alternatives, values: Values) -> Reference:
@@ -81,9 +80,9 @@ def size(pair: Pair, level: Expr, values: Values) -> float:
     )
 
 
-def power(pair: Pair, pfa: Expr, values: Values) -> float:
-    """The Neyman–Pearson power, from the tabulated laws of the log ratio."""
-    problem = Problem(pair.plain, values)
+def power(pair: Pair, pfa: Expr, values: Values) -> Any:
+    """The Neyman–Pearson power. With a plain pair it comes from the tabulated laws of the log ratio."""
+    problem = Problem(pair, values)
     return problem.chance(problem.neyman_pearson(evaluate(pfa, values)), 1, 1)
 
 
@@ -142,6 +141,8 @@ def best_score(log_odds: Any, costs: Sequence[Expr], d: Symbol, values: Values) 
         method="bounded",
         options={"xatol": 1e-9},
     )
+    if not found.success or abs(found.x) > 14.9:
+        raise ConvergenceError("no least expected loss was found among moderate scores.")
     return Reference(found.x, 1e-5)
 
 
@@ -153,8 +154,7 @@ def _log_moment(pair: Pair, share: float, values: Values, whole: bool) -> float:
         a, b, c = pair.squares(0, values)
         each = share * c + np.sum((share * b) ** 2 / (2 - 4 * share * a) - np.log1p(-2 * share * a) / 2)
         return float(each * (copies(pair.declarations[0], values) if whole else 1))
-    measures = blends(pair, _SHARE) if isinstance(pair, SimplePair) else None
-    if measures is None or not isinstance(pair, SimplePair):
+    if not isinstance(pair, SimplePair) or (measures := blends(pair, _SHARE)) is None:
         raise ModelError("these bounds need independent observations, and hypotheses without priors.")
     total = 0.0
     for (variable, _), measure in zip(pair.variables, measures, strict=True):

@@ -8,21 +8,21 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sympy import Add, Basic, Dummy, Eq, Expr, Float, Ne, Piecewise, S, Symbol, exp, expand, log, sqrt
+from sympy import Add, Basic, Eq, Expr, Float, S, Symbol, exp, expand, log
 
 from bayeskit.decide.classes.confusion import mean_cost
 from bayeskit.decide.classes.scoring import Scoring
 from bayeskit.decide.costs import position
 from bayeskit.decide.derived import checks, error_rates
-from bayeskit.decide.derived.derivation import formula, in_components, unknown_form
+from bayeskit.decide.derived.boundaries import error_between_roots, root_names, roots_of
+from bayeskit.decide.derived.derivation import formula, in_components, ratio_proof, unknown_form, worked
 from bayeskit.decide.derived.error_rates import bayes_level
-from bayeskit.decide.evaluation import law_of
-from bayeskit.decide.hypotheses.narrative import class_tag, classes_steps, ratio_steps
-from bayeskit.decide.hypotheses.pair import Pair
+from bayeskit.decide.derived.scores import SCORE, best_score, label_costs
+from bayeskit.decide.hypotheses.narrative import class_tag, classes_steps, equal_to, ratio_steps
 from bayeskit.decide.stakes import Stakes
 from bayeskit.derive.narrative import data_of
 from bayeskit.errors import ConvergenceError, ModelError
-from bayeskit.formula import Formula, verdict_step
+from bayeskit.formula import Formula
 from bayeskit.losses import require_loss
 from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.options import Options, current
@@ -30,10 +30,8 @@ from bayeskit.render import Worked
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.functions import logistic
 from bayeskit.symbolic.parse import by_name
-from bayeskit.symbolic.solving import coefficients, isolate
 from bayeskit.symbolic.steps import Step, chain, step
 from bayeskit.symbolic.tidy import tidy
-from bayeskit.verify.verdict import weakest
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,9 +56,8 @@ class DerivedClassifier(Worked):
     def log_odds(self, first: Hashable = None, second: Hashable = None, /) -> Formula:
         """The posterior log odds of one class against another. For two classes it is the logit."""
         j, k = self._positions(first, second)
-        expr, priors = self._odds(j, k), self._stakes.priors
-        check = partial(checks.shifted, self._check(j, k), log(priors[j] / priors[k]))
-        return self._formula("log odds", expr, (*self._opening(j, k), self._odds_step(j, k)), check)
+        priors = self._stakes.priors
+        return self._shifted_ratio("log odds", self._odds(j, k), j, k, log(priors[j] / priors[k]))
 
     def probability(self, label: Hashable, /) -> Formula:
         """P(class | data)."""
@@ -97,15 +94,10 @@ class DerivedClassifier(Worked):
             )
         expr = self._collected(self._ratio(j, k) + offset)
         sentence = "Deciding for {first} is better than for {second} where"
-        last = step(
-            "boundary",
-            sentence,
-            chain(expr, ">", 0),
-            first=class_tag(self._stakes.labels[j]),
-            second=class_tag(self._stakes.labels[k]),
+        tags = {"first": class_tag(self._stakes.labels[j]), "second": class_tag(self._stakes.labels[k])}
+        return self._shifted_ratio(
+            "boundary", expr, j, k, offset, step("boundary", sentence, chain(expr, ">", 0), **tags)
         )
-        derivation = (*self._opening(j, k), self._odds_step(j, k), last)
-        return self._formula("boundary", expr, derivation, partial(checks.shifted, self._check(j, k), offset))
 
     def thresholds(
         self, name: str | None = None, first: Hashable = None, second: Hashable = None, /
@@ -116,13 +108,13 @@ class DerivedClassifier(Worked):
         if name not in held and (name is not None or len(held) != 1):
             raise ModelError(f"name the variable to solve for: one of {', '.join(sorted(held))}.")
         x = held[name or next(iter(held))]
-        roots, conditions = _roots(boundary.expr, x)
+        roots, conditions = roots_of(boundary.expr, x)
         if not roots:
             raise ModelError(f"the boundary cannot be solved for {x}. Use boundary() or regions().")
         last = step(
             "boundary",
             "The boundary lies at",
-            *(chain(n, "=", r) for n, r in zip(_root_names(x, len(roots)), roots, strict=True)),
+            *(chain(n, "=", r) for n, r in zip(root_names(x, len(roots)), roots, strict=True)),
         )
         checked = (partial(checks.on_boundary, boundary.expr, x.name, root) for root in roots)
         return tuple(
@@ -139,10 +131,8 @@ class DerivedClassifier(Worked):
         if len(stakes.labels) == 2:
             pair, before = alternatives.pair(0, 1), self.boundary().working
             level, _, conditions = bayes_level(pair, stakes)
-            expr = shown = (
-                None if level is None else error_rates.mean_cost(pair, level, stakes.priors, wrong, False)
-            )
-            if expr is None and (found := self._between_roots(pair)):
+            expr = shown = error_rates.mean_cost(pair, level, stakes.priors, wrong, tie_to_h1=False)
+            if expr is None and (found := error_between_roots(pair, self.boundary().expr, stakes.priors)):
                 (shown, roots, conditions), before = found, self.thresholds()[0].working
                 expr = shown.xreplace(roots)
             check = check if expr is None else partial(checks.risk, pair, stakes, wrong, 0.0)
@@ -159,38 +149,11 @@ class DerivedClassifier(Worked):
         labels, loss = self._stakes.labels, require_loss(loss)
         label = label if label is not None else 1 if 1 in labels else labels[0]
         j, k = self._positions(label, None)
-        d, odds = Symbol("d", real=True), Dummy(positive=True)
-        chances = [steps.probability(class_tag(labels[each]), self._data) for each in (j, k)]
-        costs = [loss.expr(S(code), d) for code in (1, -1)]
-        best = _stationary(odds * costs[0] + costs[1], d) if loss.convex and not loss.free_symbols else None
-        if best is None:
-            raise ModelError(
-                f"{loss} gives no formula for a score. Use LogisticLoss, ExponentialLoss or Squared."
-            )
         logit = self.log_odds(labels[j], labels[k])
-        expr = best.xreplace({log(odds): logit.expr, odds: exp(logit.expr)})
-        expected = steps.total(*(steps.product(p, cost) for p, cost in zip(chances, costs, strict=True)))
-        slope = steps.total(
-            *(steps.product(p, tidy(cost.diff(d))) for p, cost in zip(chances, costs, strict=True))
-        )
-        added = [*(_divergence_step(chances, d),) * (loss.name == "LogisticLoss")]
-        added.append(
-            step(
-                "loss",
-                "With {tag} coded as +1, the expected loss of a score {d} is",
-                chain(steps.applied("R", d), "=", expected),
-                tag=class_tag(label),
-                d=d,
-            )
-        )
-        lines = (
-            chain(slope, "=", 0),
-            chain(steps.hat(d), "=", best.xreplace({odds: steps.ratio(*chances)}), "=", expr),
-        )
-        added.append(step("estimator", "It is convex, so it is least where its slope is zero:", *lines))
-        return self._formula(
-            "score", expr, (*logit.working, *added), partial(checks.best_score, logit.reference, costs, d)
-        )
+        chances = [steps.probability(class_tag(labels[each]), self._data) for each in (j, k)]
+        expr, added = best_score(loss, logit.expr, chances, class_tag(label))
+        check = partial(checks.best_score, logit.reference, label_costs(loss), SCORE)
+        return self._formula("score", expr, (*logit.working, *added), check)
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -198,20 +161,12 @@ class DerivedClassifier(Worked):
         labels = self._stakes.labels
         results = [self.probability(labels[0])]
         for pair in combinations(labels, 2):
-            try:
+            with suppress(ModelError):
                 results.append(self.boundary(*pair))
                 results += self.thresholds(None, *pair)
-            except ModelError:
-                continue
         with suppress(ModelError):
             results.append(self.error_probability())
-        verdicts = [each.verify() for each in results if not each.expr.has(steps.Form)] or [
-            results[0].verify()
-        ]
-        return (
-            *dict.fromkeys(each for result in results for each in result.working),
-            verdict_step(weakest(*verdicts)),
-        )
+        return worked(results)
 
     def __repr__(self) -> str:
         label = self._stakes.labels[0]
@@ -249,9 +204,6 @@ class DerivedClassifier(Worked):
             raise ModelError("a class whose prior is zero has no odds. Leave it out.")
         return self._ratio(j, k) + log(priors[j] / priors[k])
 
-    def _check(self, j: int, k: int) -> Any:
-        return partial(checks.log_ratio, in_components(self._scoring.alternatives), k, j)
-
     def _held(self, expr: Expr) -> list[Symbol]:
         """The data and the statistics in an expression."""
         joints = in_components(self._scoring.alternatives).bound
@@ -263,20 +215,12 @@ class DerivedClassifier(Worked):
         held = self._held(expr)
         if not held or not expr.is_polynomial(*held):
             return expr
-        return Add(
-            *(
-                tidy(c) * monomial
-                for monomial, c in expand(expr, log=False).as_coefficients_dict(*held).items()
-            )
-        )
+        terms = expand(expr, log=False).as_coefficients_dict(*held)
+        return Add(*(tidy(c) * monomial for monomial, c in terms.items()))
 
     def _opening(self, j: int, k: int) -> tuple[Step, ...]:
         pair, labels = self._scoring.alternatives.pair(k, j), self._stakes.labels
-        ratio = (
-            ratio_steps(pair, pair.expr, (class_tag(labels[k]), class_tag(labels[j])))
-            if len(labels) == 2
-            else ()
-        )
+        ratio = ratio_steps(pair, (class_tag(labels[k]), class_tag(labels[j]))) if len(labels) == 2 else ()
         return (*self._statement, *ratio)
 
     def _odds_step(self, j: int, k: int) -> Step:
@@ -289,113 +233,36 @@ class DerivedClassifier(Worked):
     def _error_step(self, shown: Expr | None, expr: Expr) -> Step:
         error, tags = steps.label("error"), map(class_tag, self._stakes.labels)
         terms = (steps.product(steps.probability(tag), steps.probability(error, tag)) for tag in tags)
-        items = [steps.probability(error), "=", steps.total(*terms), *(() if shown is None else ("=", shown))]
+        items = [steps.probability(error), "=", steps.total(*terms), *equal_to(shown)]
         if not expr.atoms(Symbol) and shown != expr:
             with suppress(ConvergenceError, ModelError):
                 values = self._scoring.alternatives.bind({})
                 items += ["approx", Float(mean_cost(self._scoring, values, errors=True))]
         return step("error", "The probability of error is", chain(*items))
 
-    def _between_roots(self, pair: Pair) -> tuple[Expr, dict[Expr, Expr], tuple[Basic, ...]] | None:
-        """The error when one class is decided between two roots, what those stand for, and the conditions."""
-        (variable, *more), boundary = pair.declarations[0].observed, self.boundary().expr
-        laws, x = [law_of(each.observed[0]) for each in pair.declarations], variable.symbol
-        plain_normals = all(law.name == "Normal" for law in laws) and not any(
-            d.unknowns for d in pair.declarations
-        )
-        roots, conditions = _roots(boundary, x) if plain_normals and x.is_Symbol and not more else ([], ())
-        if len(roots) != 2:
-            return None
-        priors, bends, names = self._stakes.priors, coefficients(boundary, x)[x**2], _root_names(x, 2)
-
-        def error(outside: int, lower: Expr, upper: Expr) -> Expr:
-            wide, narrow = laws[outside], laws[1 - outside]
-            beyond = narrow.cdf(lower) + narrow.sf(upper)
-            return priors[outside] * (wide.cdf(upper) - wide.cdf(lower)) + priors[1 - outside] * beyond
-
-        # The first root is the smaller one exactly when the first class wins outside the roots.
-        cases = Piecewise((error(0, *names), bends > 0), (error(1, *names[::-1]), True))
-        return pair.facts.refine(cases), dict(zip(names, roots, strict=True)), conditions
-
     def _formula(
-        self, name: str, expr: Expr, derivation: Iterable[Step], number: Any, conditions: Sequence[Basic] = ()
+        self,
+        name: str,
+        expr: Expr,
+        derivation: Iterable[Step],
+        check: Any,
+        conditions: Sequence[Basic] = (),
+        proof: Any = None,
     ) -> Formula:
-        stakes = self._stakes
-        total = Add(*stakes.priors)
-        needed = [plain(prior) > 0 for prior in stakes.priors if not prior.is_number] + [
-            Eq(plain(total), 1)
-        ] * (not total.is_number)
-        count = range(len(stakes.labels))
-        needed += [
-            plain(gap) > 0
-            for t in count
-            for k in count
-            if not (gap := stakes.costs[t, k] - stakes.costs[t, t]).is_number
-        ]
+        """A result, which needs priors above zero that total one, and errors that cost something."""
+        priors, costs = self._stakes.priors, self._stakes.costs
+        regrets = (costs[true, said] - costs[true, true] for true, said in np.ndindex(costs.shape))
+        needed = [plain(prior) > 0 for prior in priors if not prior.is_number]
+        if not (total := Add(*priors)).is_number:
+            needed.append(Eq(plain(total), 1))
+        needed += [*(plain(regret) > 0 for regret in regrets if not regret.is_number), *conditions]
         return formula(
-            self._scoring.alternatives,
-            self._settings,
-            name,
-            expr,
-            derivation,
-            number,
-            (*dict.fromkeys([*needed, *conditions]),),
+            self._scoring.alternatives, self._settings, name, expr, derivation, check, needed, proof=proof
         )
 
-
-def _root_names(x: Symbol, count: int) -> list[Symbol]:
-    return [x] if count == 1 else [Symbol(f"{x.name}_{letter}", real=True) for letter in "ab"]
-
-
-def _roots(expr: Expr, x: Symbol) -> tuple[list[Expr], tuple[Basic, ...]]:
-    parts = coefficients(expr, x)
-    if not parts.keys() <= {S.One, x, x**2}:
-        return [], ()
-    c, b, a = (parts.get(power, S.Zero) for power in (S.One, x, x**2))
-    if a == 0:
-        logs, rest = c.as_independent(log, as_Add=True)[::-1]
-        root = Add(*(tidy(-part / b) for part in (logs, rest)))
-        return [
-            root
-            if root.has(*(root.free_symbols - b.free_symbols)) and b.free_symbols
-            else expand(root, log=False)
-        ], (Ne(plain(b), 0),) * (not b.is_number)
-    gap = tidy(b**2 - 4 * a * c)
-    if gap.is_negative:
-        return [], ()
-    conditions = (Ne(plain(a), 0),) * (not a.is_number) + (plain(gap) > 0,) * (not gap.is_number)
-    return [tidy(-b / (2 * a)) + side * tidy(1 / (2 * a)) * sqrt(gap) for side in (-1, 1)], conditions
-
-
-def _stationary(expected: Expr, d: Symbol) -> Expr | None:
-    growth = Dummy(positive=True)
-    slope = expected.diff(d)
-    if not slope.has(exp):
-        return isolate(slope, d, S.Zero)
-    numerator = slope.xreplace({d: log(growth)}).together().as_numer_denom()[0].factor()
-    (factor, *more) = [
-        each for each in numerator.as_ordered_factors() if not each.is_positive and not each.is_number
-    ]
-    found = None if more else isolate(factor, growth, S.Zero)
-    return None if found is None else log(found).expand()
-
-
-def _divergence_step(chances: Sequence[Expr], d: Symbol) -> Step:
-    """The logistic loss is minus the log of the probability that a score models."""
-    modelled = [logistic(d), logistic(-d)]
-    divergence = steps.total(
-        *(steps.product(p, log(steps.ratio(p, g))) for p, g in zip(chances, modelled, strict=True))
-    )
-    entropy = steps.total(*(steps.product(p, log(p)) for p in chances))
-    sentence = (
-        "Let a score {d} model the two probabilities as {modelled}. The Kullback–Leibler divergence from the "
-        "true ones is the expected logistic loss, plus terms that do not depend on {d}:"
-    )
-    line = chain(
-        steps.subscripted(Symbol("D"), steps.label("KL")),
-        "=",
-        divergence,
-        "=",
-        steps.total(steps.applied("R", d), entropy),
-    )
-    return step("loss", sentence, line, d=d, modelled=tuple(modelled))
+    def _shifted_ratio(self, name: str, expr: Expr, j: int, k: int, offset: Expr, *more: Step) -> Formula:
+        """A result that is the log ratio of class j to class k plus an offset."""
+        alternatives = self._scoring.alternatives
+        check = partial(checks.shifted, partial(checks.log_ratio, in_components(alternatives), k, j), offset)
+        derivation = (*self._opening(j, k), self._odds_step(j, k), *more)
+        return self._formula(name, expr, derivation, check, proof=ratio_proof(alternatives, k, j, offset))

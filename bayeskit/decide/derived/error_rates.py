@@ -108,8 +108,10 @@ def _index(pair: Pair) -> Symbol:
     return Symbol(pair.unused("k", "j", "k_0", "j_0"), integer=True, nonnegative=True)
 
 
-def mean_cost(pair: Pair, threshold: Expr, priors: Any, costs: Any, tie_to_h1: bool) -> Expr | None:
+def mean_cost(pair: Pair, threshold: Expr | None, priors: Any, costs: Any, tie_to_h1: bool) -> Expr | None:
     """The mean of a table, indexed by the truth and the decision, for a threshold on the statistic."""
+    if threshold is None:
+        return None
     cells = [(true, decided) for true in (0, 1) for decided in (0, 1) if costs[true, decided] != 0]
     chances = [decision(pair, *cell, threshold, tie_to_h1) for cell in cells]
     if None in chances:
@@ -129,18 +131,13 @@ def bayes_level(pair: Pair, stakes: Stakes) -> tuple[Expr | None, Step, tuple[Ba
         )
     level = pair.link.inverse(odds)
     level = None if level is None else apart(level, odds)
-    lines = [chain(log_ratio_symbol(pair.joints[0]), "><", odds)] + (
-        [chain(threshold_symbol(pair), "=", level)] if level not in (None, odds) else []
-    )
-    conditions = tuple(plain(factor) > 0 for factor in factors if not factor.is_number)
-    conditions += (Eq(plain(first + second), 1),) * (not (first + second).is_number)
-    conditions += (Ne(plain(pair.link.slope), 0),) * (pair.known_direction is None)
-    return (
-        level,
-        step(
-            "threshold",
-            "The cheaper decision changes where the ratio meets the odds of the two errors' costs:",
-            *lines,
-        ),
-        conditions,
-    )
+    lines = [chain(log_ratio_symbol(pair.joints[0]), "><", odds)]
+    if level not in (None, odds):
+        lines.append(chain(threshold_symbol(pair), "=", level))
+    conditions = [plain(factor) > 0 for factor in factors if not factor.is_number]
+    if not (first + second).is_number:
+        conditions.append(Eq(plain(first + second), 1))
+    if pair.known_direction is None:
+        conditions.append(Ne(plain(pair.link.slope), 0))
+    sentence = "The cheaper decision changes where the ratio meets the odds of the two errors' costs:"
+    return level, step("threshold", sentence, *lines), tuple(conditions)

@@ -1,6 +1,7 @@
 """A likelihood-ratio test as formulas."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -8,15 +9,17 @@ from typing import Any
 from sympy import Basic, Eq, Expr, Mul, Ne, S, Symbol, exp, log
 
 from bayeskit.decide.costs import HYPOTHESES, Costs, position
-from bayeskit.decide.derived import bounds, checks, error_rates
-from bayeskit.decide.derived.derivation import formula, in_components, unknown_form
+from bayeskit.decide.derived import bounds, checks, error_rates, proofs
+from bayeskit.decide.derived.derivation import formula, in_components, ratio_proof, unknown_form, worked
 from bayeskit.decide.derived.error_rates import bayes_level
+from bayeskit.decide.evaluation import evaluate
 from bayeskit.decide.hypotheses.alternatives import Alternatives
 from bayeskit.decide.hypotheses.composite import CompositePair
 from bayeskit.decide.hypotheses.narrative import (
     POWER,
     SIZE,
     H,
+    equal_to,
     hypotheses_step,
     ratio_steps,
     statistic_of,
@@ -25,12 +28,13 @@ from bayeskit.decide.hypotheses.narrative import (
 )
 from bayeskit.decide.hypotheses.pair import Pair, log_ratio_symbol
 from bayeskit.decide.hypotheses.simple import SimplePair
+from bayeskit.decide.rules.problem import Problem
 from bayeskit.decide.stakes import Stakes
 from bayeskit.derive.integration import written_integral
 from bayeskit.derive.narrative import data_of
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values
-from bayeskit.formula import Formula, verdict_step
+from bayeskit.formula import Formula
 from bayeskit.notation.declaration import leaves, plain
 from bayeskit.options import Options, current
 from bayeskit.render import Worked
@@ -39,7 +43,6 @@ from bayeskit.symbolic.parse import by_name, parse_expression
 from bayeskit.symbolic.printing import text
 from bayeskit.symbolic.steps import Step, chain, step
 from bayeskit.symbolic.tidy import exponential, size, tidy
-from bayeskit.verify.verdict import weakest
 
 _LONGEST = 70  # nodes in a bound that is still worth printing unasked
 
@@ -66,18 +69,22 @@ class DerivedTest(Worked):
         """log f1 - log f0, or the log Bayes factor."""
         expr = self._pair.expr
         expr = unknown_form("log ratio", *self._pair.needs) if expr is None else expr
-        return self._formula("log ratio", expr, self._opening, self._ratio_check, self._pair.conditions)
+        proof = ratio_proof(self._alternatives, 0, 1)
+        return self._formula(
+            "log ratio", expr, self._opening, self._ratio_check, self._pair.conditions, proof=proof
+        )
 
     def ratio(self) -> Formula:
         """f1/f0, or the Bayes factor for H1."""
-        expr = tidy(exponential(self.log_ratio().expr))
-        last = step(
-            "result",
-            "The ratio itself is",
-            chain(steps.applied("Lambda", *data_of(self._pair.joints[0])), "=", expr),
+        logarithm = self.log_ratio()
+        expr, symbol = (
+            tidy(exponential(logarithm.expr)),
+            steps.applied("Lambda", *data_of(self._pair.joints[0])),
         )
+        derivation = (*self._opening, step("result", "The ratio itself is", chain(symbol, "=", expr)))
         check = partial(checks.exponential, self._ratio_check)
-        return self._formula("ratio", expr, (*self._opening, last), check, self._pair.conditions)
+        proof = logarithm.proof and partial(proofs.is_exponential, logarithm.proof)
+        return self._formula("ratio", expr, derivation, check, self._pair.conditions, proof=proof)
 
     def statistic(self) -> Formula:
         """The sufficient statistic that the log ratio is monotone in, or else the log ratio itself."""
@@ -95,9 +102,12 @@ class DerivedTest(Worked):
         pfa, pair = self._own(size, "pfa", "threshold"), self._pair
         expr = error_rates.threshold(pair, pfa)
         expr = unknown_form("threshold", *pair.law_needs[0], pair.link.slope, pfa) if expr is None else expr
-        last = self._threshold_step(pfa, expr)
+        derivation, check = (
+            (*self._reduction, self._threshold_step(pfa, expr)),
+            partial(checks.threshold, pair, pfa),
+        )
         return self._formula(
-            "threshold", expr, (*self._reduction, last), partial(checks.threshold, pair, pfa), _chance(pfa)
+            "threshold", expr, derivation, check, _chance(pfa), numeric=partial(_threshold, pair, pfa)
         )
 
     def size(self, threshold: Any = None, /) -> Formula:
@@ -133,7 +143,8 @@ class DerivedTest(Worked):
                 other=H[1],
             )
         derivation = (*self.threshold(pfa).working, last)
-        return self._formula("power", expr, derivation, partial(checks.power, pair, pfa), _chance(pfa))
+        check, numeric = (partial(checks.power, each, pfa) for each in (pair.plain, pair))
+        return self._formula("power", expr, derivation, check, _chance(pfa), numeric=numeric)
 
     def bayes_threshold(self, priors: Any = None, costs: Costs | None = None, /) -> Formula:
         """The threshold on the statistic with the least expected cost. Priors and costs may be formulas."""
@@ -150,18 +161,11 @@ class DerivedTest(Worked):
         """The expected cost of the Bayes rule. With the default costs it is the probability of error."""
         stakes, pair = self._stakes(priors, costs), self._pair
         level, before, conditions = bayes_level(pair, stakes)
-        expr = (
-            None if level is None else error_rates.mean_cost(pair, level, stakes.priors, stakes.costs, True)
-        )
+        expr = error_rates.mean_cost(pair, level, stakes.priors, stakes.costs, tie_to_h1=True)
         expr = unknown_form("risk", *pair.all_parameters, *stakes.formulas) if expr is None else expr
         last = step("risk", "The expected cost is", chain(Symbol("R"), "=", expr))
-        return self._formula(
-            "risk",
-            expr,
-            (*self._reduction, before, last),
-            partial(checks.risk, pair, stakes, None, 1.0),
-            conditions,
-        )
+        check = partial(checks.risk, pair, stakes, None, 1.0)
+        return self._formula("risk", expr, (*self._reduction, before, last), check, conditions)
 
     def bhattacharyya_bound(self) -> Formula:
         """A bound on the probability of error when the priors are equal."""
@@ -196,62 +200,38 @@ class DerivedTest(Worked):
             raise ModelError("an exponent per observation needs observations that all have the same law.")
         moment = bounds.log_moment(pair, share, whole=False)
         least = None if moment is None else bounds.least(moment, share)
-        expr = (
-            unknown_form("Chernoff information", *(pair.all_parameters - counts))
-            if least is None
-            else tidy(-least)
-        )
+        unknown = unknown_form("Chernoff information", *(pair.all_parameters - counts))
+        expr = unknown if least is None else tidy(-least)
         mu, x = steps.applied("mu", share), [v.symbol for v in pair.declarations[0].observed]
-        tilted = log(
-            steps.expectation(steps.ratio(*(steps.density(x, tag) for tag in H[::-1])) ** share, H[0])
-        )
-        lines = [
-            chain(
-                mu,
-                ":=",
-                tilted,
-                *(["=", moment] if moment is not None else []),
-                where=[plain(share) > 0, plain(share) < 1],
-            )
-        ]
-        lines.append(
+        ratio = steps.ratio(steps.density(x, H[1]), steps.density(x, H[0]))
+        tilted, inside = log(steps.expectation(ratio**share, H[0])), [plain(share) > 0, plain(share) < 1]
+        last = step(
+            "error",
+            "Chernoff's bound tilts one observation, and takes the best tilt:",
+            chain(mu, ":=", tilted, *equal_to(moment), where=inside),
             chain(
                 Symbol("C"),
                 "=",
                 -steps.extremum("min", mu, share),
-                *(["=", expr] if least is not None else []),
-            )
+                *equal_to(None if least is None else expr),
+            ),
         )
-        last = step("error", "Chernoff's bound tilts one observation, and takes the best tilt:", *lines)
+        check = partial(checks.chernoff_information, pair)
         return self._formula(
-            "Chernoff information",
-            expr,
-            (self._opening[0], last),
-            partial(checks.chernoff_information, pair),
-            _defined(expr, pair),
+            "Chernoff information", expr, (self._opening[0], last), check, _defined(expr, pair)
         )
 
     @property
     def steps(self) -> tuple[Step, ...]:
         """From the hypotheses to the power and the bounds, as far as there are formulas."""
         results = [self.log_ratio()]
-        simple = not any(declaration.unknowns for declaration in self._pair.declarations)
-        if simple:
-            results.append(self.power("pfa" if "pfa" not in self._alternatives.symbols else "p_FA"))
+        if not isinstance(self._pair, CompositePair):
+            results.append(self.power(self._pair.unused("pfa", "p_FA")))
             for bound in (self.bhattacharyya_bound, self.chernoff_information):
-                try:
-                    results += (
-                        [found] if (found := bound()).kind == "closed" and size(found.expr) < _LONGEST else []
-                    )
-                except ModelError:
-                    continue
-        verdicts = [each.verify() for each in results if not each.expr.has(steps.Form)] or [
-            results[0].verify()
-        ]
-        return (
-            *dict.fromkeys(each for result in results for each in result.working),
-            verdict_step(weakest(*verdicts)),
-        )
+                with suppress(ModelError):
+                    if (found := bound()).kind == "closed" and size(found.expr) < _LONGEST:
+                        results.append(found)
+        return worked(results)
 
     def __repr__(self) -> str:
         return f"the test with log ratio {self.log_ratio()}"
@@ -266,16 +246,15 @@ class DerivedTest(Worked):
 
     @cached_property
     def _opening(self) -> tuple[Step, ...]:
-        return (hypotheses_step(self._pair.declarations), *ratio_steps(self._pair, self._pair.expr))
+        return (hypotheses_step(self._pair.declarations), *ratio_steps(self._pair))
 
     @cached_property
     def _reduction(self) -> tuple[Step, ...]:
-        return (*self._opening, *statistic_steps(self._pair, self._pair.known_direction))
+        return (*self._opening, *statistic_steps(self._pair))
 
-    def _formula(
-        self, name: str, expr: Expr, derivation: Iterable[Step], number: Any, conditions: Sequence[Basic] = ()
-    ) -> Formula:
-        return formula(self._alternatives, self._settings, name, expr, derivation, number, conditions)
+    @property
+    def _formula(self) -> Callable[..., Formula]:
+        return partial(formula, self._alternatives, self._settings)
 
     def _require_simple(self) -> None:
         pair = self._pair
@@ -314,9 +293,9 @@ class DerivedTest(Worked):
                 Eq(threshold_symbol(self._pair), expr, evaluate=False),
             )
             return step("threshold", "The size fixes the threshold:", line)
-        lines = [chain(self._rejection(0), "<=", pfa)] + (
-            [] if expr.has(steps.Form) else [chain(threshold_symbol(self._pair), "=", expr)]
-        )
+        lines = [chain(self._rejection(0), "<=", pfa)]
+        if not expr.has(steps.Form):
+            lines.append(chain(threshold_symbol(self._pair), "=", expr))
         sentence = "Take the most lenient threshold within the size, and randomise a tie to use the rest:"
         return step("threshold", sentence, *lines)
 
@@ -343,6 +322,11 @@ def _defined(expr: Expr, pair: Pair) -> tuple[Basic, ...]:
     }
     differ = {Ne(*pair.sides[0].args)} if pair.known_direction is None else set()
     return tuple(sorted(inside | differ, key=str))
+
+
+def _threshold(pair: Pair, pfa: Expr, values: Values) -> Any:
+    cut = Problem(pair, values).neyman_pearson(evaluate(pfa, values))
+    return cut.sign * cut.level + 0.0
 
 
 def _chance(pfa: Expr) -> tuple[Basic, ...]:

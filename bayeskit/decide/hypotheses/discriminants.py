@@ -9,9 +9,6 @@ import numpy as np
 from bayeskit.decide.evaluation import Array
 from bayeskit.decide.hypotheses.gaussians import Gaussian
 
-# Rows are scored in blocks whose whitened copies stay in cache.
-_BLOCK_VALUES = 1 << 15
-
 
 @dataclass(frozen=True, eq=False)
 class Discriminants:
@@ -19,16 +16,6 @@ class Discriminants:
 
     laws: Sequence[Gaussian]
     log_priors: Array
-
-    def posterior(self, rows: Array, *, log: bool) -> Array:
-        """The probabilities of the classes, or their logs, on the last axis."""
-        result = np.empty((len(rows), len(self.laws)))
-        block = max(256, _BLOCK_VALUES // max(rows.shape[1], len(self.laws)))
-        with np.errstate(invalid="ignore", over="ignore"):
-            for first in range(0, len(rows), block):
-                scores = self.scores(rows[first : first + block])
-                result[first : first + block] = (log_softmax(scores) if log else softmax(scores)).T
-        return result
 
     def scores(self, rows: Array) -> Array:
         """One row for each class, and one column for each of the ``rows``."""

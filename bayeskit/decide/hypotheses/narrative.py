@@ -1,6 +1,7 @@
 """The steps that state hypotheses or classes and reduce their log ratio, recorded as data."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from sympy import Add, Expr, Float, Sum, Symbol, log
@@ -16,6 +17,11 @@ from bayeskit.symbolic.steps import Chain, Step, chain, step
 
 H = (Symbol("H0"), Symbol("H1"))
 SIZE, POWER = (steps.subscripted(Symbol("P"), steps.label(tag)) for tag in ("FA", "D"))
+
+
+def equal_to(expr: Expr | None) -> tuple[Any, ...]:
+    """The end of a chain: nothing, if there is no formula."""
+    return () if expr is None else ("=", expr)
 
 
 def threshold_symbol(pair: Pair) -> Symbol:
@@ -45,27 +51,21 @@ def hypotheses_step(declarations: Sequence[Declaration]) -> Step:
     )
 
 
-def ratio_steps(pair: Pair, expr: Expr | None, tags: Sequence[Any] = H) -> Iterator[Step]:
+def ratio_steps(pair: Pair, tags: Sequence[Any] = H) -> Iterator[Step]:
     """The log ratio, and the statistics that it is written in."""
-    data = data_of(pair.joints[0])
-    items = [
-        log_ratio_symbol(pair.joints[0]),
-        ":=",
-        log(steps.ratio(*(steps.density(data, tag) for tag in tags[::-1]))),
-    ]
+    expr = pair.expr
+
+    def of(data: Any) -> Expr:
+        return log(steps.ratio(steps.density(data, tags[1]), steps.density(data, tags[0])))
+
+    items = [log_ratio_symbol(pair.joints[0]), ":=", of(data_of(pair.joints[0]))]
     if isinstance(pair, SimplePair) and any(a.range for a, _ in pair.variables):
-        each = (
-            (a, log(steps.ratio(*(steps.density(a.symbol, tag) for tag in tags[::-1]))))
-            for a, _ in pair.variables
-        )
-        items += ["=", Add(*(Sum(term, a.range.limits) if a.range else term for a, term in each))]
-    composite = any(declaration.unknowns for declaration in pair.declarations)
-    sentence = (
-        "With the unknowns integrated out, the log Bayes factor is"
-        if composite
-        else "The log-likelihood ratio is"
-    )
-    yield step("ratio", sentence, chain(*items, *(["=", expr] if expr is not None else [])))
+        terms = (Sum(of(a.symbol), a.range.limits) if a.range else of(a.symbol) for a, _ in pair.variables)
+        items += ["=", Add(*terms)]
+    sentence = "The log-likelihood ratio is"
+    if any(declaration.unknowns for declaration in pair.declarations):
+        sentence = "With the unknowns integrated out, the log Bayes factor is"
+    yield step("ratio", sentence, chain(*items, *equal_to(expr)))
     known = {s.name: s for holder in (*pair.joints, pair) for s in holder.statistics}
     used = [s for s in known.values() if expr is not None and s.name in map(str, expr.free_symbols)]
     if used:
@@ -83,38 +83,22 @@ def statistic_of(pair: Pair) -> Expr:
     )
 
 
-def statistic_steps(pair: Pair, direction: int | None) -> Iterator[Step]:
+def statistic_steps(pair: Pair) -> Iterator[Step]:
     """The test as a threshold on the statistic, and the statistic's laws."""
-    statistic = statistic_of(pair)
+    statistic, threshold = statistic_of(pair), threshold_symbol(pair)
+    rising, falling = (partial(chain, statistic, relation, threshold) for relation in ("><", "<>"))
     if pair.link.ratio == VALUE:
-        yield step(
-            "statistic",
-            "The test compares it with a threshold:",
-            chain(statistic, "><", threshold_symbol(pair)),
-        )
-    elif direction:
-        verb = "rises" if direction > 0 else "falls"
-        sentence = f"It {verb} with {{statistic}}, so the test compares that with a threshold:"
-        yield step(
-            "statistic",
-            sentence,
-            chain(statistic, "><" if direction > 0 else "<>", threshold_symbol(pair)),
-            statistic=statistic,
-        )
+        yield step("statistic", "The test compares it with a threshold:", rising())
     else:
-        lines = (
-            chain(statistic, sign, threshold_symbol(pair), where=[side])
-            for sign, side in zip(("><", "<>"), pair.sides, strict=True)
-        )
-        yield step(
-            "statistic",
-            "It is monotone in {statistic}, so the test compares that with a threshold:",
-            *lines,
-            statistic=statistic,
-        )
+        if direction := pair.known_direction:
+            trend, lines = ("rises with", [rising()]) if direction > 0 else ("falls with", [falling()])
+        else:
+            trend, lines = "is monotone in", [rising(where=[pair.sides[0]]), falling(where=[pair.sides[1]])]
+        sentence = f"It {trend} {{statistic}}, so the test compares that with a threshold:"
+        yield step("statistic", sentence, *lines, statistic=statistic)
     if None not in pair.closed_laws:
-        lines = (steps.distributed(statistic, law, tag) for law, tag in zip(pair.closed_laws, H, strict=True))
-        yield step("law", "Under the two hypotheses,", *lines)
+        laws = (steps.distributed(statistic, law, tag) for law, tag in zip(pair.closed_laws, H, strict=True))
+        yield step("law", "Under the two hypotheses,", *laws)
 
 
 def values_steps(parameters: Mapping[str, Any]) -> Iterator[Step]:
@@ -123,26 +107,18 @@ def values_steps(parameters: Mapping[str, Any]) -> Iterator[Step]:
         yield step("model", "The values are", *given, blankable=False)
 
 
-def rule_steps(pair: Pair, parameters: Mapping[str, Any], numbers: Mapping[str, Any]) -> tuple[Step, ...]:
+def rule_steps(pair: Pair, parameters: Mapping[str, Any], numbers: Mapping[str, Any]) -> Iterator[Step]:
     """A rule with its numbers."""
     shown = {name: _number(value) for name, value in numbers.items() if isinstance(value, float)}
-    line = chain(
-        statistic_of(pair), "><" if numbers["direction"] == ">" else "<>", shown["threshold"], where=[]
-    )
-    tie = " A tie goes to {other} with probability {chance}." if 0 < numbers["randomization"] < 1 else ""
+    yield hypotheses_step(pair.declarations)
+    yield from values_steps(parameters)
+    yield from ratio_steps(pair)
+    relation = "><" if numbers["direction"] == ">" else "<>"
+    yield step("rule", "The rule is", chain(statistic_of(pair), relation, shown["threshold"]))
     names = {"size": SIZE, "power": POWER, "risk": steps.label("risk")}
-    rates = [chain(symbol, "=", shown[name]) for name, symbol in names.items() if name in shown]
-    return (
-        hypotheses_step(pair.declarations),
-        *values_steps(parameters),
-        *ratio_steps(pair, pair.expr),
-        step("rule", "The rule is", line),
-        *(
-            [step("power", f"{tie} It achieves".strip(), *rates, other=H[1], chance=shown["randomization"])]
-            if rates
-            else []
-        ),
-    )
+    if rates := [chain(symbol, "=", shown[name]) for name, symbol in names.items() if name in shown]:
+        tie = "A tie goes to {other} with probability {chance}. " if 0 < numbers["randomization"] < 1 else ""
+        yield step("power", f"{tie}It achieves", *rates, other=H[1], chance=shown["randomization"])
 
 
 def _number(value: float) -> Expr:

@@ -130,7 +130,7 @@ class UpperTail:
 
     @cached_property
     def _cumulants(self) -> Array:
-        return sum(count * term.cumulants(self._tilts) for term, count in self.terms)
+        return np.sum([count * term.cumulants(self._tilts) for term, count in self.terms], axis=0)
 
     @cached_property
     def _corners(self) -> Array:

@@ -101,7 +101,7 @@ class Problem:
         distinct = np.broadcast_shapes(*(shape[: len(shape) - own] for shape, own in shapes))
         tables = np.broadcast_to(np.arange(math.prod(distinct)).reshape(distinct), values.shape)
         for at in sorted(np.ndindex(values.shape), key=tables.__getitem__):
-            work(at, self._table(which, tables[at], at))
+            work(at, self._table(which, int(tables[at]), at))
         return None
 
     def _table(self, which: int, number: int, at: tuple[int, ...]) -> SumLaw:

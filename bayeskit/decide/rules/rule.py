@@ -164,7 +164,7 @@ class Rule(Worked):
         """From the hypotheses to the rule and its error probabilities."""
         if self._values.shape:
             raise ModelError("only a single rule can be written out, but this is an array of them.")
-        return rule_steps(self._pair, self._alternatives.parameters(self._values), self.summary())
+        return tuple(rule_steps(self._pair, self._alternatives.parameters(self._values), self.summary()))
 
     def _repr_markdown_(self) -> str | None:
         return None if self._values.shape else super()._repr_markdown_()
