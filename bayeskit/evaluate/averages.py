@@ -99,7 +99,7 @@ def _integral(integrand: Integrand, spread: Spread) -> Any:
 
     try:
         with np.errstate(all="ignore"):
-            found = integrate(at, axis, edges, 1, np.zeros(1), _TOLERANCE)
+            found = integrate(at, axis, [edges], np.zeros(1), _TOLERANCE)
     except UnresolvedError as error:
         raise _fail(integrand, error.x) from None
     return np.exp(found.log_total[0]) * np.array([1, found.means[0, 0]])

@@ -20,6 +20,16 @@ class Axis(NamedTuple):
     scale: float = 1.0
     farthest: float = FARTHEST
 
+    @property
+    def is_line(self) -> bool:
+        """Whether neither end is finite."""
+        return self.lower == -np.inf and self.upper == np.inf
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether t is the log of something: of a distance from an end, or of a scale in the model."""
+        return not self.is_line or self.farthest < FARTHEST
+
     def x_of_t(self, t: Any) -> Any:
         """The unknown itself."""
         lower, upper = self.lower, self.upper
@@ -30,7 +40,7 @@ class Axis(NamedTuple):
 
     def t_of_x(self, x: Any) -> Any:
         """The inverse of :meth:`x_of_t`."""
-        if np.isinf(self.lower) and np.isinf(self.upper):
+        if self.is_line:
             return x
         x = np.clip(x, self.lower, self.upper)
         with np.errstate(divide="ignore"):
@@ -51,6 +61,10 @@ class Axis(NamedTuple):
         """The inverse of :meth:`t_of_u`."""
         return np.arcsinh((t - self.centre) / self.scale)
 
+    def u_of_x(self, x: Any) -> Any:
+        """The place of a value of the unknown."""
+        return self.u_of_t(self.t_of_x(x))
+
     def point(self, u: Any) -> tuple[Any, Any]:
         """x, and the log of dx/du."""
         t = self.t_of_u(u)
@@ -63,3 +77,8 @@ class Axis(NamedTuple):
         start = lower + max(abs(lower) * _NEAREST, 1 / FARTHEST) if np.isfinite(lower) else -self.farthest
         end = upper - max(abs(upper) * _NEAREST, 1 / FARTHEST) if np.isfinite(upper) else self.farthest
         return float(self.t_of_x(start)), float(self.t_of_x(end))
+
+    @property
+    def reach_in_u(self) -> Any:
+        """The same range, in u."""
+        return self.u_of_t(np.array(self.reach))

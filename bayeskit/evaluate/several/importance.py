@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeskit.errors import ConvergenceError
+from bayeskit.evaluate.listing import SAMPLERS
 from bayeskit.evaluate.several.peak import Peak
 from bayeskit.evaluate.several.surface import Surface
 
@@ -36,13 +37,17 @@ class Cloud(NamedTuple):
     weights: Any
     log_unit: float
 
-    def estimate(self, statistic: Callable[[Any, Any], Any]) -> Estimate:
-        """A statistic of points and weights that total one."""
-        parts = [statistic(x, w / w.sum()) for x, w in zip(self.points, self.weights, strict=True)]
-        whole = statistic(
-            self.points.reshape(-1, self.points.shape[-1]), self.weights.ravel() / self.weights.sum()
-        )
-        return Estimate(whole, np.std(parts, axis=0, ddof=1) / np.sqrt(len(parts)))
+    @property
+    def pooled(self) -> tuple[Any, Any]:
+        """The points of all the replicates, with weights that total one."""
+        return self.points.reshape(self.weights.size, -1), self.weights.ravel() / self.weights.sum()
+
+    def moments(self, places: Any = slice(None)) -> tuple[Any, Any]:
+        """The mean and the covariance of some components."""
+        points, weights = self.pooled
+        mean = weights @ points[:, places]
+        offsets = points[:, places] - mean
+        return mean, offsets.T * weights @ offsets
 
     def average(self, function: Callable[[Any], Any]) -> Estimate:
         """The mean of a function of the points. It is refused if a few of them would decide it."""
@@ -69,12 +74,6 @@ class Cloud(NamedTuple):
     def effective_size(self) -> float:
         """How many independent draws the weights are worth."""
         return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
-
-
-def moments(points: Any, weights: Any) -> tuple[Any, Any]:
-    """The weighted mean and covariance."""
-    mean = weights @ points
-    return mean, (points - mean).T * weights @ (points - mean)
 
 
 @lru_cache(maxsize=2)
@@ -105,26 +104,19 @@ def sampled(surface: Surface, peak: Peak) -> Cloud:
         pilot = _cloud(surface, centre, root, 1)
         # Flattened weights keep a poor pilot from collapsing onto its best few points.
         powers = (pilot._replace(weights=pilot.weights**power) for power in 0.5 ** np.arange(60))
-        weights = next((p for p in powers if p.effective_size > 10 * len(centre)), pilot).weights[0]
-        mean, covariance = moments(pilot.points[0], weights / weights.sum())
+        mean, covariance = next((p for p in powers if p.effective_size > 10 * len(centre)), pilot).moments()
         try:
             new_root = np.linalg.cholesky(covariance * (_FREEDOM - 1) / _FREEDOM)
         except np.linalg.LinAlgError:
             break
         stretch = np.linalg.svd(np.linalg.solve(root, new_root), compute_uv=False)
-        settled = (
-            np.abs(np.log(stretch)).max() < 0.2 and np.abs(np.linalg.solve(root, mean - centre)).max() < 0.2
-        )
+        shift = np.linalg.solve(root, mean - centre)
         centre, root = mean, new_root
-        if settled:
+        if np.abs([*np.log(stretch), *shift]).max() < 0.2:
             cloud = _cloud(surface, centre, root, _REPLICATES)
-            if (
-                cloud.effective_size > _LEAST_SHARE * cloud.weights.size
-                and cloud.weights.sum() * _HEAVIEST > 1
-            ):
+            if cloud.effective_size > _LEAST_SHARE * cloud.weights.size and cloud.pooled[1].max() < _HEAVIEST:
                 return cloud
             break
     raise ConvergenceError(
-        "the importance weights cannot be trusted, as the posterior is too far from normal. "
-        "Use a sampler such as PyMC or Stan."
+        f"the importance weights cannot be trusted, as the posterior is too far from normal. {SAMPLERS}"
     )

@@ -4,7 +4,7 @@ The integrand is a black box, itself an integral. So the caller says where the m
 The rule is closed: a peak that one panel resolves cannot be cut off unseen at its neighbour's edge.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
 TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
 WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(TO_SERIES, lbnd=-1))
 
+_HAIR = 2e-12  # in u
 _MOST_ROUNDS = 80
 _MOST_PANELS = 1500  # for one integral
 _NEGLIGIBLE = 1e-4  # of the tolerance
@@ -62,8 +63,7 @@ class Integrals(NamedTuple):
 def integrate(
     integrand: Integrand,
     axis: Axis,
-    edges: Any,
-    rows: int,
+    edges: Sequence[Any],
     floors: Any,
     tolerance: float,
     closed: tuple[bool, bool] = (False, False),
@@ -74,7 +74,7 @@ def integrate(
     Parameters
     ----------
     edges
-        Those of the first panels, in u.
+        For each row, those of its first panels, in u.
     floors
         For each function, a size below which its mean needs no relative accuracy.
     closed
@@ -82,17 +82,17 @@ def integrate(
     sized
         Whether the last function only gives the size of the first.
     """
-    limits = np.where(closed, edges[[0, -1]], axis.u_of_t(np.array(axis.reach)))
-    edges = np.unique(np.clip(edges, *limits))
-    row = np.repeat(np.arange(rows), len(edges) - 1)
-    panels = _sampled(integrand, axis, row, np.tile(edges[:-1], rows), np.tile(edges[1:], rows))
+    reach = np.array([np.where(closed, (u.min(), u.max()), axis.reach_in_u) for u in edges])
+    edges = [np.unique(np.clip(u, *limits)) for u, limits in zip(edges, reach, strict=True)]
+    row = np.repeat(np.arange(len(edges)), [len(u) - 1 for u in edges])
+    start, end = np.concatenate([u[:-1] for u in edges]), np.concatenate([u[1:] for u in edges])
+    panels = _sampled(integrand, axis, row, start, end)
     if np.isnan(panels.logs).any():
         raise UnresolvedError(axis, panels)
-    reach = np.tile(limits, (rows, 1))
-    for _ in range(_MOST_ROUNDS):
+    for turn in range(_MOST_ROUNDS):
         sums = _Sums(panels, floors, tolerance, sized)
         split = sums.rough & (panels.end - panels.start > 1e-13 * (1 + np.abs(panels.end)))
-        row, start, end = _next_panels(panels, split, sums, reach)
+        row, start, end = _next_panels(panels, split, sums, reach, min(2**turn / 4, 1))
         if not len(row):
             return sums.result(closed)
         new = _sampled(integrand, axis, row, start, end)
@@ -102,11 +102,10 @@ def integrate(
             raise UnresolvedError(axis, new)
         for k in np.flatnonzero(failed):
             side = int(start[k] >= panels.end[sums.last[row[k]]])
-            reach[row[k], side] = (
-                (end[k], start[k])[side] if end[k] - start[k] < 1 else (start[k] + end[k]) / 2
-            )
+            near = (end[k], start[k])[side]
+            reach[row[k], side] = near if end[k] - start[k] < 1 else (start[k] + end[k]) / 2
         panels = panels.take(~split).joined(new.take(~failed))
-        if len(panels.row) > _MOST_PANELS * max(1, rows // 8):
+        if len(panels.row) > _MOST_PANELS * max(1, len(edges) // 8):
             break
     raise ConvergenceError(
         "the quadrature over several unknowns does not settle: the integrand is too rough."
@@ -123,8 +122,10 @@ class UnresolvedError(ConvergenceError):
 
 
 def nodes_of(start: Any, end: Any) -> Any:
-    """The nodes of each panel."""
-    return ((start + end) / 2)[:, None] + ((end - start) / 2)[:, None] * NODES
+    """The nodes of each panel. The outermost lie a hair inside, lest they see beyond a jump at an edge."""
+    half = (end - start)[:, None] / 2
+    inner = 1 - np.minimum(_HAIR / half, 1e-4)
+    return (start + end)[:, None] / 2 + half * np.clip(NODES, -inner, inner)
 
 
 def _sampled(integrand: Integrand, axis: Axis, row: Any, start: Any, end: Any) -> Panels:
@@ -135,17 +136,20 @@ def _sampled(integrand: Integrand, axis: Axis, row: Any, start: Any, end: Any) -
     return Panels(row, start, end, logs, functions)
 
 
-def _next_panels(panels: Panels, split: Any, sums: "_Sums", reach: Any) -> tuple[Any, Any, Any]:
-    """The halves of the rough panels, then a wider panel beyond each end that still matters."""
+def _next_panels(
+    panels: Panels, split: Any, sums: "_Sums", reach: Any, stride: float
+) -> tuple[Any, Any, Any]:
+    """The halves of the rough panels, then a panel beyond each end that still matters.
+
+    The first strides are short, since inner integrals can be slow far from the mass.
+    """
     row, start, end = panels.row[split], panels.start[split], panels.end[split]
     parts = [(row, start, (start + end) / 2), (row, (start + end) / 2, end)]
     low, high = panels.start[sums.first], panels.end[sums.last]
-    (left,), (right,) = (
-        np.nonzero(sums.open[0] & (low > reach[:, 0])),
-        np.nonzero(sums.open[1] & (high < reach[:, 1])),
-    )
-    parts.append((left, np.maximum(low - 1 - np.abs(low) / 3, reach[:, 0])[left], low[left]))
-    parts.append((right, high[right], np.minimum(high + 1 + np.abs(high) / 3, reach[:, 1])[right]))
+    left = np.flatnonzero(sums.open[0] & (low > reach[:, 0]))
+    right = np.flatnonzero(sums.open[1] & (high < reach[:, 1]))
+    parts.append((left, np.maximum(low - stride * (1 + np.abs(low) / 3), reach[:, 0])[left], low[left]))
+    parts.append((right, high[right], np.minimum(high + stride * (1 + np.abs(high) / 3), reach[:, 1])[right]))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
 
 

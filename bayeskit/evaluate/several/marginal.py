@@ -5,17 +5,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sympy import Expr, Piecewise, S, Symbol
+from sympy import Expr, S, Symbol
 
 from bayeskit.derive.support import limit_of
 from bayeskit.errors import UndefinedError
-from bayeskit.evaluate.answers import Answer
+from bayeskit.evaluate.answers import Answer, Route
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.batch import Floats, Rows, indices
 from bayeskit.evaluate.posterior import LaplaceApproximation, Posterior
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.importance import Estimate
 from bayeskit.evaluate.several.profiles import profile
+from bayeskit.evaluate.several.quadrature import event_of, is_discrete
 from bayeskit.evaluate.several.rows import Densities
 from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values, as_number
@@ -24,14 +25,17 @@ from bayeskit.kernels.report import Status
 if TYPE_CHECKING:
     from bayeskit.evaluate.several.interface import JointPosterior
 
-_CENTRE = Symbol("the centre", real=True)
 
-
-class Integrated:
+class Integrated(Route):
     """The route of a marginal with no formula. ``values`` may have more rows than the problems."""
 
+    values: Values
+
     def __init__(self, problems: Densities, x: Symbol, values: Values) -> None:
-        self.problems, self.x, self.values, self.shape = problems, x, values, values.shape
+        # The measure shows only the support: there is no formula for the density.
+        measure = problems.integrand.space(x).weighted(S.NaN)
+        super().__init__(measure, values, values.shape, problems.settings.rtol)
+        self.problems, self.x = problems, x
 
     def given(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> "Integrated":
         assert isinstance(values, Values)
@@ -62,21 +66,10 @@ class Integrated:
         return self._each(rows, lambda row, *_: row.log_total())
 
     def mean(self, rows: Rows) -> Answer:
-        return self._each(rows, lambda row, *_: self._mean(row))
-
-    def _mean(self, row: Density) -> Estimate:
-        space = row.integrand.space(self.x)
-        centre, spread = (0.0, 0.0) if space.lattice or space.atoms or row.sampled else row.bulk(self.x)
-        found = row.average(self.x - _CENTRE, {_CENTRE.name: centre}, spread, self.x)
-        return found._replace(value=found.value + centre)
+        return self._each(rows, lambda row, *_: row.mean(self.x))
 
     def var(self, rows: Rows) -> Answer:
-        def variance(row: Density, *_: Any) -> Estimate:
-            if np.isinf(mean := self._mean(row).value):
-                return Estimate(np.inf, 0.0)
-            return row.average((self.x - _CENTRE) ** 2, {_CENTRE.name: mean}, 0.0, self.x)
-
-        return self._each(rows, variance)
+        return self._each(rows, lambda row, *_: row.var(self.x))
 
     def mode(self, rows: Rows) -> Answer:
         return self._each(rows, lambda row, *_: profile(row, self.x).mode())
@@ -99,17 +92,8 @@ class Integrated:
         return self._each(rows, lambda row, k, _: profile(row, self.x).log_pdf(points[k]), points.shape[1])
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
-        space = self.problems.integrand.space(self.x)
-        is_event = (
-            isinstance(function, Piecewise)
-            and function.args[0].expr == 1
-            and function.args[1:] == ((0, S.true),)
-        )
-        limit = (
-            limit_of(function.args[0].cond, self.x)
-            if is_event and not (space.lattice or space.atoms)
-            else None
-        )
+        event = event_of(function)
+        limit = None if event is None or is_discrete(self.measure) else limit_of(event, self.x)
 
         def mean(row: Density, _: int, values: Values) -> Estimate:
             if limit:
@@ -157,22 +141,24 @@ class Marginal(Posterior):
             "97.5%": self._entry("a quantile", route.quantile, 0.025, True),
         }
 
+    def _mean_of(self, function: Expr, rows: Rows) -> Answer:
+        # Tails and moments cost as much here as the mean itself, and may be refused where it is not.
+        if isinstance(self._route, Integrated):
+            return self._route.expect(rows, function)
+        return super()._mean_of(function, rows)
+
     def _draws(self, rows: Rows, levels: Floats) -> Answer:
-        return (
-            self._route.draws(rows, levels)
-            if isinstance(self._route, Integrated)
-            else super()._draws(rows, levels)
-        )
+        if isinstance(self._route, Integrated):
+            return self._route.draws(rows, levels)
+        return super()._draws(rows, levels)
 
     def hdi(self, mass: float = 0.95, /) -> Any:
         route = self._route
         if not isinstance(route, Integrated) or not route.problems.route.startswith("sampled"):
             return super().hdi(mass)
         self.interval(mass)
-        ends, regions = (
-            route.problems.each(lambda row: profile(row, route.x).shortest(mass), (2,)),
-            np.empty(self.shape, object),
-        )
+        ends = route.problems.each(lambda row: profile(row, route.x).shortest(mass), (2,))
+        regions = np.empty(self.shape, object)
         for index in np.ndindex(self.shape):
             regions[index] = [tuple(map(float, ends[index]))]
         return regions if self.shape else regions.item()

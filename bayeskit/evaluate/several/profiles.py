@@ -11,7 +11,7 @@ from bayeskit.errors import ConvergenceError
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.importance import Estimate
 from bayeskit.evaluate.several.line import NODES, TO_SERIES, nodes_of
-from bayeskit.evaluate.several.quadrature import Quadrature
+from bayeskit.evaluate.several.quadrature import Nested, is_discrete
 
 _SHALLOW = 1e-4  # A tail of less mass is integrated afresh, so that it keeps its digits.
 _SAMPLED_TAIL = 5e-4
@@ -23,7 +23,7 @@ class Panelled:
 
     def __init__(self, row: Density, x: Symbol) -> None:
         self._row, self._x, self._axis = row, x, row.placed(x)[0]
-        found = Quadrature(row, x).run()
+        found = Nested(row, x).run()
         self._log_total, self._error, self._panels = found.log_total[0], found.errors[0, 0], found.panels
         self._half = (self._panels.end - self._panels.start) / 2
         self._series = TO_SERIES @ np.exp(self._panels.logs - self._log_total).T
@@ -34,9 +34,6 @@ class Panelled:
     def _share_beyond_the_start(self) -> float:
         left, right = np.exp(self._panels.logs[[0, -1], [0, -1]] - self._log_total)
         return left / (left + right) if left + right else 0.0
-
-    def _u(self, x: Any) -> Any:
-        return self._axis.u_of_t(self._axis.t_of_x(x))
 
     def _place(self, u: Any) -> tuple[Any, Any]:
         """The panel of each point, and where it lies there, from -1 to 1."""
@@ -53,11 +50,11 @@ class Panelled:
         if x >= self._axis.upper if upper else x <= self._axis.lower:
             return -np.inf
         between = (x, np.inf) if upper else (-np.inf, x)
-        return Quadrature(self._row, self._x).run(between=between).log_total[0] - self._log_total
+        return Nested(self._row, self._x).run(between=between).log_total[0] - self._log_total
 
     def tail(self, points: Any, upper: bool) -> Estimate:
         """The masses at or below the points, or above them."""
-        below = self._cdf(self._u(points))
+        below = self._cdf(self._axis.u_of_x(points))
         below = np.where(points <= self._axis.lower, 0, np.where(points >= self._axis.upper, 1, below))
         found = 1 - below if upper else below
         for k in np.flatnonzero(found < _SHALLOW):
@@ -83,9 +80,8 @@ class Panelled:
         error = np.where(
             tails > 0, self._error * np.minimum(tails / _SHALLOW, 1) / np.exp(self.log_pdf(found).value), 0
         )
-        if (
-            error > 1e-5 * (np.ptp(self.draws(np.array([0.025, 0.975]))) + np.abs(found - self.draws(0.5)))
-        ).any():
+        low, median, high = self.draws(np.array([0.025, 0.5, 0.975]))
+        if (error > 1e-5 * (high - low + np.abs(found - median))).any():
             raise ConvergenceError(
                 f"a quantile of {self._x} lies in a gap between modes, where it is not determined."
             )
@@ -93,8 +89,8 @@ class Panelled:
 
     def _far_quantile(self, level: float, upper: bool) -> float:
         """Newton's method on the log of the tail, kept within a bracket."""
-        sign, reach = 1 if upper else -1, self._axis.u_of_t(np.array(self._axis.reach))
-        inside = u = self._u(self.draws(1 - 2 * _SHALLOW if upper else 2 * _SHALLOW))
+        sign, reach = 1 if upper else -1, self._axis.reach_in_u
+        inside = u = self._axis.u_of_x(self.draws(1 - 2 * _SHALLOW if upper else 2 * _SHALLOW))
         outside = reach[int(upper)]
         for _ in range(80):
             x, log_slope = self._axis.point(u)
@@ -110,13 +106,13 @@ class Panelled:
     def log_pdf(self, points: Any) -> Estimate:
         """The log-density: from the panels in the bulk, and elsewhere from the inner integrals themselves."""
         inside = (points >= self._axis.lower) & (points <= self._axis.upper) & np.isfinite(points)
-        u = self._u(points)
+        u = self._axis.u_of_x(points)
         panel, local = self._place(u)
         in_u = chebyshev.chebval(local, self._series[:, panel], tensor=False)
         bulk = inside & (np.abs(local) < 1) & (in_u * self._half[panel] > 10 * _SHALLOW)
         found = np.where(bulk, np.log(in_u) - self._axis.point(u)[1], -np.inf)
         if (rest := inside & ~bulk).any():
-            found[rest] = Quadrature(self._row, self._x).log_density(points[rest]) - self._log_total
+            found[rest] = Nested(self._row, self._x).log_density(points[rest]) - self._log_total
         if np.isnan(found).any():
             raise ConvergenceError(
                 f"the density of {self._x} at {points[np.isnan(found)][0]:g} could not be integrated."
@@ -224,23 +220,24 @@ class Sampled:
     @cached_property
     def _slide(self) -> tuple[Any, Any, Any]:
         """Points slid to zero along the regression on this unknown, that direction, and log-weights."""
+        from scipy.special import ndtr
+
         row, k = self._row, self._k
-        mean, covariance, _ = row.moments(row.integrand.unknowns)
+        mean, covariance = row.moments(row.integrand.unknowns)
         points, weights = row.cloud.points[0, :_MOVED], row.cloud.weights[0, :_MOVED]
         points, weights, spread = points[weights > 0], weights[weights > 0], 0.8 * np.sqrt(covariance[k, k])
         kernel = weights * np.exp(-(((points[:, k] - mean[k]) / spread) ** 2) / 2)
-        axis, direction = row.surface.axes[k], covariance[k] / covariance[k, k]
-        from scipy.special import ndtr
-
-        kept = np.ptp(ndtr((np.array(axis[:2]) - mean[k]) / spread))
-        logs = np.log(kernel / (weights.sum() * kept * spread * np.sqrt(2 * np.pi))) - row.surface.heights(
-            points
+        kept = np.ptp(ndtr((np.array(row.surface.axes[k][:2]) - mean[k]) / spread))
+        total = weights.sum() * kept * spread * np.sqrt(2 * np.pi)
+        logs, direction = (
+            np.log(kernel / total) - row.surface.heights(points),
+            covariance[k] / covariance[k, k],
         )
         return points - np.outer(points[:, k], direction), direction, logs
 
     def log_pdf(self, points: Any) -> Estimate:
         """Chen's importance-weighted estimate of a marginal density."""
-        if sum(np.isfinite(axis[:2]).any() for k, axis in enumerate(self._row.surface.axes) if k != self._k):
+        if not all(axis.is_line for k, axis in enumerate(self._row.surface.axes) if k != self._k):
             raise ConvergenceError(
                 "this posterior is sampled, and gives no density where the other unknowns are bounded."
             )
@@ -274,9 +271,8 @@ class Sampled:
 def profile(row: Density, x: Symbol) -> Any:
     """The marginal of an unknown, which the row keeps."""
     if x not in row.profiles:
-        space = row.integrand.space(x)
-        if space.lattice or space.atoms:
-            quadrature = Quadrature(row, x)
+        if is_discrete(row.integrand.space(x)):
+            quadrature = Nested(row, x)
             logs = quadrature.log_masses()[0]
             row.profiles[x] = Listed(quadrature.points(), np.exp(logs - logs.max()))
         else:

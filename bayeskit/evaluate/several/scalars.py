@@ -13,7 +13,8 @@ from bayeskit.derive.joint import Joint
 from bayeskit.errors import ModelError, UndefinedError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.expression import evaluator
-from bayeskit.evaluate.several.density import Density
+from bayeskit.evaluate.listing import SAMPLERS
+from bayeskit.evaluate.several.density import Density, Moments, centre_of
 from bayeskit.evaluate.several.interface import JointPosterior, Problem
 from bayeskit.evaluate.several.rows import Densities
 from bayeskit.evaluate.summary import Entry
@@ -50,52 +51,48 @@ class ScalarsPosterior(JointPosterior):
     def _is_exact(self, x: Symbol) -> bool:
         return len(self._solver.reduced(self._integrand, [x]).spaces) == 1
 
-    def _together(self, group: tuple[Symbol, ...]) -> Densities | None:
-        """One numeric problem for a whole group, unless some of them have a marginal in a formula."""
-        if len(group) == 1 or any(self._is_exact(x) for x in group):
-            return None
-        return self._solver.densities(self._solver.reduced(self._integrand, group), self._values)
+    def _from_moments(
+        self,
+        symbols: Sequence[Symbol],
+        pick: Callable[[Moments], Any],
+        otherwise: Callable[[tuple[Symbol, ...]], Any],
+        axes: int = 1,
+    ) -> Any:
+        """One numeric problem serves a whole group, unless a marginal is a formula or a moment not finite."""
+
+        def part(group: tuple[Symbol, ...]) -> Any:
+            if len(group) > 1 and not any(map(self._is_exact, group)):
+                rows = self._solver.densities(self._solver.reduced(self._integrand, group), self._values)
+                found = rows.each(lambda row: pick(row.moments(group)), (len(group),) * axes)
+                if np.isfinite(found).all():
+                    return found
+            return otherwise(group)
+
+        return self._gathered(symbols, part, axes)
 
     def _means(self, symbols: Sequence[Symbol]) -> Any:
-        def part(group: tuple[Symbol, ...]) -> Any:
-            rows = self._together(group)
-            found = rows.each(lambda row: row.moments(group)[0], (len(group),)) if rows else np.nan
-            # Where the second moments are not finite, only a marginal can tell whether its mean exists.
-            return found if np.isfinite(found).all() else super(ScalarsPosterior, self)._means(group)
-
-        return self._gathered(symbols, part)
+        return self._from_moments(symbols, lambda moments: moments.mean, super()._means)
 
     def _covariance(self, symbols: Sequence[Symbol]) -> Any:
-        def part(group: tuple[Symbol, ...]) -> Any:
-            rows = self._together(group)
-            found = rows.each(lambda row: row.moments(group)[1], (len(group),) * 2) if rows else np.nan
-            return found if np.isfinite(found).all() else self._pair_by_pair(group)
-
-        return self._gathered(symbols, part, 2)
+        return self._from_moments(symbols, lambda moments: moments.covariance, self._pair_by_pair, 2)
 
     def _variances(self, symbols: Sequence[Symbol]) -> Any:
-        def part(group: tuple[Symbol, ...]) -> Any:
-            rows = self._together(group)
-            found = rows.each(lambda row: row.moments(group)[1].diagonal(), (len(group),)) if rows else np.nan
-            return (
-                found
-                if np.isfinite(found).all()
-                else self._of_marginals(group, lambda marginal: marginal.var())
-            )
+        return self._from_moments(symbols, lambda moments: moments.covariance.diagonal(), self._one_by_one)
 
-        return self._gathered(symbols, part)
+    def _one_by_one(self, group: tuple[Symbol, ...]) -> Any:
+        return self._of_marginals(group, lambda marginal: marginal.var())
 
     def _pair_by_pair(self, group: tuple[Symbol, ...]) -> Any:
-        variances, means = self._of_marginals(group, lambda marginal: marginal.var()), self._means(group)
+        variances, means = self._one_by_one(group), self._means(group)
         found = np.where(np.eye(len(group)), variances[..., None], np.nan)
         if np.isinf(variances).any() and len(group) > 1 and self.options.on_error == "raise":
             raise UndefinedError("a variance is infinite, so the covariances need not exist. Use var().")
         for (j, x), (k, y) in combinations(enumerate(group), 2):
-            centres = Symbol("first mean", real=True), Symbol("second mean", real=True)
-            values = self._values.with_({centres[0].name: means[..., j], centres[1].name: means[..., k]})
+            values = self._values.with_({centre_of(x).name: means[..., j], centre_of(y).name: means[..., k]})
+            product = (x - centre_of(x)) * (y - centre_of(y))
             spread = np.sqrt(variances[..., j] * variances[..., k])
             found[..., j, k] = found[..., k, j] = self._solver.average(
-                self._integrand, values, (x - centres[0]) * (y - centres[1]), spread
+                self._integrand, values, product, spread
             )
         return found
 
@@ -150,9 +147,7 @@ class ScalarsPosterior(JointPosterior):
             rest = block.given_values_of([x for x in block.unknowns if x.name in drawn])
             x = min(rest.unknowns, key=lambda x: len(self._solver.reduced(rest, [x]).spaces))
             if len(self._solver.reduced(rest, [x]).spaces) > 1:
-                raise ModelError(
-                    "drawing from this posterior is not possible. Use a sampler such as PyMC or Stan."
-                )
+                raise ModelError(f"drawing from this posterior is not possible. {SAMPLERS}")
             conditional = self._solver.marginal(
                 rest, replace(values.with_(drawn), shape=(size, *self.shape), bad=None), x
             )
@@ -166,9 +161,10 @@ class ScalarsPosterior(JointPosterior):
         at = self._values.with_({x.name: points[..., k] for k, x in enumerate(self._symbols)})
         inside = np.ones((), bool)
         for space in integrand.spaces:
-            x, (lower, upper) = (
+            x, lower, upper = (
                 at[space.variable.name],
-                (elementwise(end)(at) for end in (space.lower, space.upper)),
+                elementwise(space.lower)(at),
+                elementwise(space.upper)(at),
             )
             inside = inside & (lower <= x) & (x <= upper) & (x == np.floor(x) if space.lattice else True)
         for relation in integrand.support:

@@ -19,6 +19,7 @@ from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.posterior import Posterior
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.marginal import Integrated, Marginal
+from bayeskit.evaluate.several.quadrature import MOST_UNKNOWNS
 from bayeskit.evaluate.several.rows import Densities
 from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values
@@ -27,9 +28,7 @@ from bayeskit.notation.declaration import plain
 from bayeskit.options import Options, options
 from bayeskit.symbolic.measure import Measure
 
-_MOST_ELIMINATED = (
-    8  # With more unknowns than this in one group, none is tried: the formulas would be too long.
-)
+_MOST_ELIMINATED = 8  # in one group; with more, the formulas would be too long
 
 
 @lru_cache(maxsize=512)
@@ -39,7 +38,7 @@ def _reduced(integrand: Integrand, keep: frozenset[Symbol], exactly: bool) -> In
         return integrand
     found = reduced(integrand, keep)
     # What is left would have to be sampled in any case, and is better left log-concave.
-    return found if len(found.spaces) <= 3 else integrand
+    return found if len(found.spaces) <= MOST_UNKNOWNS else integrand
 
 
 @lru_cache(maxsize=512)
@@ -56,7 +55,7 @@ def _as_measure(integrand: Integrand, exactly: bool) -> tuple[Integrand, Measure
 @lru_cache(maxsize=256)
 def _as_formula(integrand: Integrand, function: Basic) -> Found | None:
     """The mean of a polynomial, if it is closed. Its conditions include those for the mean of its square."""
-    if not function.is_polynomial(*integrand.unknowns) or len(integrand.spaces) > 3:
+    if not function.is_polynomial(*integrand.unknowns) or len(integrand.spaces) > MOST_UNKNOWNS:
         return None
     found = joint_expectation(integrand, function)
     # Conditional means can cancel where the mean does not exist. A finite mean square rules that out.
@@ -116,9 +115,8 @@ class Solver:
                 integrand, measure, _, match = _as_measure(integrand, self._exactly)
                 return Marginal(measure, self._proper(integrand, values), match, names=names, whole=whole)
             problems = self.densities(integrand, values)
-            # The measure shows only the support: there is no formula for the density.
-            space, route = integrand.space(x).weighted(S.NaN), Integrated(problems, x, problems.values)
-            return Marginal(space, problems.values, names=names, route=route, whole=whole)
+            route = Integrated(problems, x, problems.values)
+            return Marginal(route.measure, problems.values, names=names, route=route, whole=whole)
 
     def average(self, integrand: Integrand, values: Values, function: Basic, floor: Any = 0.0) -> Any:
         """The mean of a function. Below ``floor`` it needs no relative accuracy."""

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from sympy import And, Dummy, Expr, Sum, Symbol, exp, oo
+from sympy import And, Dummy, Expr, Pow, Sum, Symbol, exp, oo
 
 from bayeskit.compile.derivative import derivative
 from bayeskit.compile.graph import ONE, added, apply, in_order, leaf, substituted
@@ -16,9 +16,10 @@ from bayeskit.derive.linear import is_linear
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.batch import Batch, Rows, in_chunks
-from bayeskit.evaluate.expression import names_in
+from bayeskit.evaluate.expression import evaluator, names_in
 from bayeskit.evaluate.routine import Routine
 from bayeskit.evaluate.several.axis import FARTHEST, Axis
+from bayeskit.evaluate.several.tightening import tightened
 from bayeskit.options import current
 
 _SWITCHES = frozenset(("abs", "min", "max", "select", "floor"))
@@ -37,7 +38,8 @@ class _Compiled:
         parts = [scale for x in integrand.unknowns for scale in _scales(integrand, x)]
         scales = {scale: Symbol(f"scale {k}", positive=True) for k, scale in enumerate(parts)}
         try:
-            self._density, self._inside = lowered(varying.xreplace(scales)), lowered(And(*integrand.support))
+            self._density = lowered(tightened(varying, integrand.unknowns).xreplace(scales))
+            self._inside = lowered(And(*integrand.support))
         except NotCompilable as error:
             raise ModelError(
                 f"with several unknowns, the function {error} of an unknown is not available."
@@ -83,20 +85,20 @@ _compiled = lru_cache(maxsize=128)(_Compiled)
 class Surface:
     """One problem's log-density, less its constant. Points have the unknowns on their last axis."""
 
-    def __init__(self, integrand: Integrand, values: Mapping[str, Any]) -> None:
+    def __init__(self, integrand: Integrand, values: Mapping[str, Any], axes: Sequence[Axis] = ()) -> None:
         self.integrand, self.values, self._compiled = integrand, values, _compiled(integrand)
         self._known = {name: values[name] for name in self._compiled.known}
         self.observations = Batch(self._known, self._known, self._compiled.series).observations
-        self.axes = [
+        self.axes = axes or [
             Axis(float(elementwise(lower)(values)), float(elementwise(upper)(values)), farthest=farthest)
             for lower, upper, farthest in _limits(integrand)
         ]
         self._lower, self._upper = np.array([axis[:2] for axis in self.axes]).T[..., None]
 
     @property
-    def constant(self) -> Any:
-        """The terms that the heights leave out, as a formula."""
-        return self._compiled.constant
+    def constant(self) -> float:
+        """The terms that the heights leave out."""
+        return evaluator(self._compiled.constant, 1.0)(self.values)
 
     @property
     def kinks(self) -> list[frozenset[str]]:
@@ -142,14 +144,13 @@ def _limits(integrand: Integrand) -> list[tuple[Any, Any, float]]:
 
 
 def _scales(integrand: Integrand, x: Symbol) -> list[Expr]:
-    """Each ``exp(c x)``, if the log-density is otherwise linear in x."""
+    """Each ``exp(c x)``, if the log-density is otherwise linear in x, or if one of them is an exponent."""
     density, space = integrand.log_density.replace(Sum, lambda term, *_: term), integrand.space(x)
     scales = {part: Dummy() for part in density.atoms(exp) if (part.exp / x).is_number}
-    return (
-        list(scales)
-        if (space.lower, space.upper) == (-oo, oo) and is_linear(density.xreplace(scales), [x])
-        else []
-    )
+    if not scales or (space.lower, space.upper) != (-oo, oo):
+        return []
+    is_exponent = any(power.exp.has(*scales) for power in density.atoms(exp, Pow))
+    return list(scales) if is_exponent or is_linear(density.xreplace(scales), [x]) else []
 
 
 @lru_cache(maxsize=64)

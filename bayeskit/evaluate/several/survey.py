@@ -4,6 +4,7 @@ A box is dropped only when interval arithmetic shows its mass to be negligible. 
 near the values seen in it, so that no peak can hide there. Any other box is halved, the highest bounds first.
 """
 
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -41,13 +42,9 @@ class Survey(NamedTuple):
         order = np.argsort(self.lows[:, k] + self.highs[:, k])
         shares = np.cumsum(np.exp(self.masses[order] - self.masses.max()))
         left, middle, right = order[np.searchsorted(shares, shares[-1] * np.array([0.2, 0.5, 0.8]))]
-        centre, width = (
-            (self.lows[middle, k] + self.highs[middle, k]) / 2,
-            self.highs[right, k] - self.lows[left, k],
-        )
-        axis = axis._replace(
-            centre=centre, scale=max(width, self.highs[middle, k] - self.lows[middle, k]) / 2
-        )
+        low, high = self.lows[middle, k], self.highs[middle, k]
+        width = max(self.highs[right, k] - self.lows[left, k], high - low)
+        axis = axis._replace(centre=(low + high) / 2, scale=width / 2)
         lows, highs = axis.u_of_t(self.lows[:, k]), axis.u_of_t(self.highs[:, k])
         edges = np.linspace(lows.min(), highs.max(), 5)
         heavy = self.masses > self.masses.max() - _WORTH_SEEING
@@ -64,41 +61,60 @@ class Survey(NamedTuple):
             edges = np.union1d(edges, (edges[:-1] + np.diff(edges) / 2)[coarse])
         return axis, edges
 
-    def reaches_the_limits(self, axes: list[Axis]) -> bool:
+    def reaches_the_limits(self, axes: Sequence[Axis]) -> bool:
         """Whether the density has not begun to fade where doubles end."""
         start, end = np.array([axis.reach for axis in axes]).T
         outermost = ((self.lows <= start) | (self.highs >= end)).any(axis=1)
         return bool((self.masses[outermost] > self.masses.max() - 3).any())
 
 
+class Frontier:
+    """The boxes that are still to be examined. Going through it gives them in rounds, highest bounds first.
+
+    A round is the boxes, the bound on each one's log-mass, and its log-mass at the lowest value seen in it.
+    """
+
+    def __init__(self, surface: Surface, lows: Any, highs: Any, most: int = _MOST_BOXES) -> None:
+        self._surface, self._lows, self._highs = surface, lows, highs
+        self._waiting = np.empty((0, 2 * lows.shape[1] + 1))
+        self._budget = min(most, max(_MOST_WORK // surface.observations, _MOST_BOXES // 50))
+        self._per_round = int(np.clip(_MOST_WORK // 10_000 // surface.observations, 16, 1024))
+
+    def __iter__(self) -> Iterator[tuple[Survey, Any, Any]]:
+        while len(self._lows) and not self.is_spent:
+            self._budget -= len(self._lows)
+            yield _examined(self._surface, self._lows, self._highs)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the boxes that are left are more than the budget allows."""
+        return len(self._lows) > self._budget
+
+    def refine(self, chosen: Any, bounds: Any, negligible: float) -> None:
+        """Have some boxes of this round halved. Any box with a negligible bound is dropped."""
+        chosen = chosen & _can_be_cut(self._surface.axes, self._lows, self._highs).any(axis=1)
+        waiting = np.vstack([self._waiting, np.column_stack([self._lows, self._highs, bounds])[chosen]])
+        waiting = waiting[waiting[:, -1] > negligible]
+        count = max(self._per_round, len(waiting) // 16)
+        if len(waiting) > count:
+            waiting = waiting[np.argpartition(-waiting[:, -1], count)]
+        self._lows, self._highs = _halves(self._surface, *np.hsplit(waiting[:count, :-1], 2))
+        self._waiting = waiting[count:]
+
+
 def survey(surface: Surface) -> Survey:
     """The boxes that together hold all but a negligible part of the mass."""
-    axes, size = surface.axes, len(surface.axes)
-    lows, highs = np.array([axis.reach for axis in axes]).T[:, None]
-    kept, waiting, heaviest = [], np.empty((0, 2 * size + 1)), -np.inf
-    budget = min(_MOST_BOXES, max(_MOST_WORK // surface.observations, _MOST_BOXES // 50))
-    per_round = int(np.clip(_MOST_WORK // 10_000 // surface.observations, 16, 1024))
-    while len(lows) and (budget := budget - len(lows)) > 0:
-        boxes, bounds, lowest = _examined(surface, lows, highs)
+    axes, kept, heaviest = surface.axes, [], -np.inf
+    frontier = Frontier(surface, *np.array([axis.reach for axis in axes]).T[:, None])
+    for boxes, bounds, lowest in frontier:
         smooth = bounds - lowest < _SMOOTH
         heaviest = max(heaviest, np.max(lowest, where=smooth, initial=-np.inf))
         # Lighter boxes need less care.
-        done = (
-            smooth
-            | (bounds - lowest < _SMOOTH + (heaviest - bounds) / 2)
-            | ~_can_be_cut(axes, lows, highs).any(axis=1)
-        )
-        kept.append(
-            boxes._replace(masses=np.fmin(boxes.masses, bounds)).take(
-                done & (bounds > heaviest - _NEGLIGIBLE)
-            )
-        )
-        waiting = np.vstack([waiting, np.column_stack([lows, highs, bounds])[~done]])
-        waiting = waiting[waiting[:, -1] > heaviest - _NEGLIGIBLE]
-        if len(waiting) > per_round:
-            waiting = waiting[np.argpartition(-waiting[:, -1], per_round)]
-        lows, highs = _halves(surface, waiting[:per_round, :size], waiting[:per_round, size:-1])
-        waiting = waiting[per_round:]
+        done = smooth | (bounds - lowest < _SMOOTH + (heaviest - bounds) / 2)
+        done |= ~_can_be_cut(axes, boxes.lows, boxes.highs).any(axis=1)
+        boxes = boxes._replace(masses=np.fmin(boxes.masses, bounds))
+        kept.append(boxes.take(done & (bounds > heaviest - _NEGLIGIBLE)))
+        frontier.refine(~done, bounds, heaviest - _NEGLIGIBLE)
     found = Survey(*map(np.concatenate, zip(*kept, strict=True)))
     found = found.take(found.masses > heaviest - _NEGLIGIBLE)
     if len(found.masses) and found.reaches_the_limits(axes):
@@ -106,7 +122,7 @@ def survey(surface: Surface) -> Survey:
             f"the joint density of {_listed(surface)} does not fade towards the ends of its support, so its "
             f"integral is infinite. Use proper priors."
         )
-    if budget <= 0:
+    if frontier.is_spent:
         raise ConvergenceError(
             f"the mass of {_listed(surface)} could not be located: their density is improper, "
             f"unbounded, or lies along a very narrow ridge. Check the priors, or choose unknowns that are "
@@ -121,52 +137,50 @@ def _listed(surface: Surface) -> str:
     return " and ".join(x.name for x in surface.integrand.unknowns)
 
 
-def _in_x(axes: list[Axis], lows: Any, highs: Any) -> Any:
+def _in_x(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
     """The low ends, the middles and the high ends of some boxes."""
     t = np.stack([lows, middles(lows, highs), highs])
     return np.stack([axis.x_of_t(t[..., k]) for k, axis in enumerate(axes)], axis=-1)
 
 
-def _spans(axes: list[Axis], lows: Any, highs: Any) -> Any:
+def spans(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
     """The sides in orders of magnitude."""
-    return np.where(
-        [np.isinf(axis[:2]).all() for axis in axes], np.arcsinh(highs) - np.arcsinh(lows), highs - lows
-    )
+    return np.where([axis.is_line for axis in axes], np.arcsinh(highs) - np.arcsinh(lows), highs - lows)
 
 
-def _can_be_cut(axes: list[Axis], lows: Any, highs: Any) -> Any:
+def _can_be_cut(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
     low, middle, high = _in_x(axes, lows, highs)
     return (low < middle) & (middle < high)
 
 
 def _halves(surface: Surface, lows: Any, highs: Any) -> tuple[Any, Any]:
-    """Each box cut across the side that does most to loosen its bound, or first across any very long side."""
+    """Each box cut across the side that does most to loosen its bound. A very long side counts for more."""
     axes, size = surface.axes, lows.shape[1]
     if not len(lows):
         return lows, highs
     low, middle, high = _in_x(axes, lows, highs)
     flat = np.eye(size + 1, size, dtype=bool)[:, None]
     tops, sways = surface.bounds(*(np.where(flat, middle, end).reshape(-1, size) for end in (low, high)))
-    tops, spans = tops.reshape(size + 1, -1), _spans(axes, lows, highs)
-    looseness = np.abs(tops[-1] - tops[:-1]).T + np.minimum(
-        np.nan_to_num(sways[-len(lows) :], nan=_SMOOTH), _SMOOTH
-    )
-    blind = (spans > 2).any(axis=1) | ~np.isfinite(looseness).all(axis=1)
-    urge = np.where(_can_be_cut(axes, lows, highs), np.where(blind[:, None], spans, looseness + spans), -1)
+    tops, sides = tops.reshape(size + 1, -1), spans(axes, lows, highs)
+    sways = np.fmin(sways[-len(lows) :], _SMOOTH)
+    looseness = np.abs(tops[-1] - tops[:-1]).T + sways
+    shares = looseness / looseness.max(axis=1, keepdims=True)
+    urge = sides + np.where((sides > 2).any(axis=1, keepdims=True), 100 * sides * shares, looseness)
+    urge = np.where(np.isfinite(urge).all(axis=1, keepdims=True), urge, sides)
+    urge = np.where(_can_be_cut(axes, lows, highs), urge, -1)
     cut, centres = np.arange(size) == urge.argmax(axis=1)[:, None], middles(lows, highs)
     return np.vstack([lows, np.where(cut, centres, lows)]), np.vstack([np.where(cut, centres, highs), highs])
 
 
 def _examined(surface: Surface, lows: Any, highs: Any) -> tuple[Survey, Any, Any]:
-    """The boxes, the bound on each one's log-mass, and its log-mass at the lowest value seen in it."""
     axes, size = surface.axes, lows.shape[1]
     x, places = _in_x(axes, lows, highs), np.array([(1,) * size, *product((0, 2), repeat=size)])
     points = x[places, :, np.arange(size)].transpose(0, 2, 1)
     heights = surface.heights(points.reshape(-1, size)).reshape(points.shape[:2])
-    heights = np.where(np.isnan(heights), -np.inf, heights)
+    heights = np.fmax(heights, -np.inf)
     top, sways = surface.bounds(x[0], x[2])
     # A density of zero is the edge of the support only in a small box. In a large one it may be an overflow.
-    is_small = (sways.sum(axis=1) < _SMOOTH) | (_spans(axes, lows, highs) < 0.02).all(axis=1)
+    is_small = (sways.sum(axis=1) < _SMOOTH) | (spans(axes, lows, highs) < 0.02).all(axis=1)
     lowest = np.min(heights, axis=0, where=(heights > -np.inf) | ~is_small, initial=np.inf)
     # The density in t varies with the volume element too.
     stretch = sum(

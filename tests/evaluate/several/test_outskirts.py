@@ -35,3 +35,30 @@ def test_a_sampled_ratio_has_no_mean_however_far_its_divisor_is_from_zero():
     post = bk.Model("b ~ Normal(0, sd=2); y[i] ~ Bernoulli(logistic(X[i] @ b))").posterior(X=design, y=labels)
     with pytest.raises(bk.UndefinedError):
         post.expect("b[1]/b[3]")
+
+
+def test_a_mean_that_only_just_diverges_is_infinite():
+    # Given k, the density of s falls like s^(-1 - 30 k).
+    assert bk.Model(f"k ~ Uniform(0.0333, 5); {WEIBULL}").posterior(x=LIVES)["s"].mean() == np.inf
+
+
+def test_a_mean_is_infinite_through_unlikely_whole_numbers():
+    post = bk.Model("n ~ Poisson(3); m ~ Normal(0, var=n + 1); y ~ Cauchy(m, 1)").posterior(y=1)
+    assert post["n"].expect("exp(n^2/2000)") == np.inf
+
+
+@pytest.mark.parametrize("function", ["exp(1e-30*a^4) + b", "1/((a - 20)^2 + (b - 20)^2)"])
+def test_a_divergence_that_lies_between_the_probes_is_refused(function):
+    post = bk.Model("a ~ Normal(0, 1); b ~ Normal(0, 1); y ~ Cauchy(a + b, 1)").posterior(y=0)
+    with pytest.raises(bk.ConvergenceError, match="far from"):
+        post.expect(function)
+
+
+def test_a_funnel_has_the_same_finite_variance_in_its_scale_and_in_the_log_of_that():
+    m, v = np.sinh(u := np.linspace(-24, 24, 1601))[:, None] * 1e-5, np.linspace(-20, 25, 401)
+    weights = stats.norm.pdf(v, 0, 3) * stats.norm.pdf(m, 0, np.exp(v / 2)) * stats.cauchy.pdf(1, m)
+    weights = weights.sum(axis=1) * np.cosh(u)
+    expected = np.cov(m[:, 0], aweights=weights, ddof=0)
+    for prior in ("v ~ Normal(0, sd=3); s = exp(v/2)", "s ~ LogNormal(0, sd=1.5)"):
+        post = bk.Model(f"{prior}; m ~ Normal(0, sd=s); y ~ Cauchy(m, 1)").posterior(y=1)
+        assert post["m"].var() == pytest.approx(expected, rel=1e-7)

@@ -18,14 +18,13 @@ _EDGE = -45.0  # the log-density at the last nodes, below the peak
 _LARGEST_HEIGHT = 1e5  # beyond which rounding in the log-density would show
 
 
-class Moments(NamedTuple):
-    """The log of the total with its error, and the means with their covariance and errors."""
+class PeakMoments(NamedTuple):
+    """The log of the total with its error, and the means with their covariance."""
 
     log_total: float
     total_error: float
     mean: Any
     covariance: Any
-    mean_error: Any
 
 
 @lru_cache(maxsize=6)
@@ -34,17 +33,15 @@ def _nodes(size: int, steps: int) -> tuple[Any, Any, Any, Any]:
     index = np.indices((2 * steps + 1,) * size).reshape(size, -1) - steps
     u = index * (_REACH / steps)
     weights = np.cosh(u).prod(axis=0) * (_REACH / steps) ** size
-    coarse, edge = (
-        np.flatnonzero(~(index % 2).any(axis=0)),
-        np.flatnonzero((np.abs(index) == steps).any(axis=0)),
-    )
+    coarse = np.flatnonzero(~(index % 2).any(axis=0))
+    edge = np.flatnonzero((np.abs(index) == steps).any(axis=0))
     return np.vstack([np.ones(u.shape[1]), np.sinh(u)]), weights, coarse, edge
 
 
-def moments_about(surface: Surface, peak: Peak, tolerance: float) -> Moments | None:
+def moments_about(surface: Surface, peak: Peak, tolerance: float) -> PeakMoments | None:
     """The moments, or None if this rule cannot vouch for them."""
     size, root, steps = len(peak.point), peak.root, 36
-    if surface.kinks or surface.integrand.support or np.isfinite([axis[:2] for axis in surface.axes]).any():
+    if surface.kinks or surface.integrand.support or not all(axis.is_line for axis in surface.axes):
         return None
     while (2 * steps + 1) ** size <= _MOST_NODES and abs(peak.height) < _LARGEST_HEIGHT:
         z, weights, coarse, edge = _nodes(size, steps)
@@ -58,8 +55,6 @@ def moments_about(surface: Surface, peak: Peak, tolerance: float) -> Moments | N
             mean = sums[0, 1:] / sums[0, 0]
             covariance = root @ (sums[1:, 1:] / sums[0, 0] - np.outer(mean, mean)) @ root.T
             log_total = np.log(sums[0, 0]) + peak.height + np.linalg.slogdet(root).logabsdet
-            return Moments(
-                log_total, errors[0, 0], peak.point + root @ mean, covariance, np.abs(root) @ errors[0, 1:]
-            )
+            return PeakMoments(log_total, errors[0, 0], peak.point + root @ mean, covariance)
         steps *= 2
     return None
