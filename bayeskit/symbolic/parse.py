@@ -1,7 +1,7 @@
 """Expressions from text. The text is only ever read by our own parser, and never run as code."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from fractions import Fraction
 from numbers import Integral, Real
@@ -11,20 +11,20 @@ import sympy
 from mpmath.libmp import NoConvergence
 from sympy import Add, Basic, Expr, Float, ImmutableMatrix, Indexed, IndexedBase, Mul, Rational, S, Symbol
 from sympy.logic.boolalg import Boolean
-from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bayeskit.errors import BayeskitError, ModelError
 from bayeskit.symbolic import parse_limits as limits
 from bayeskit.symbolic.functions import FUNCTIONS
+from bayeskit.symbolic.parse_matrices import MATRIX_FUNCTIONS, is_scalar, matrix, matrix_function, multiplied
 from bayeskit.symbolic.parse_tokens import canonical_name, located, tokenize
 from bayeskit.symbolic.parse_tree import Node, Parser
 
-CONSTANTS = {"pi": S.Pi, "True": S.true, "False": S.false} | dict.fromkeys(("oo", "inf", "Inf"), S.Infinity)
+CONSTANTS = {"pi": S.Pi, "True": S.true, "False": S.false}
+CONSTANTS |= dict.fromkeys(("oo", "inf", "Inf", "INF", "infty", "infinity", "Infinity"), S.Infinity)
 REDUCTIONS = ("sum", "mean", "min", "max")
 
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "==": sympy.Eq, "!=": sympy.Ne}
 _LOGIC = {"And": sympy.And, "Or": sympy.Or, "Not": sympy.Not}
-_MATRICES = {"diag", "eye", "inv", "det", "trace"}
 _CALLS: dict[str, Callable[..., Any]] = {
     "ln": sympy.log,
     "log2": lambda x: sympy.log(x, 2),
@@ -43,7 +43,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
 }
 _TAKE_TUPLES = ("Piecewise", "Sum", "Integral")
 # SymPy works these out digit by digit at whole numbers.
-_EAGER = ("polygamma", "digamma", "trigamma", "zeta", "lowergamma", "uppergamma")
+_EAGER = ("polygamma", "zeta")
 _EAGER_UP_TO = 200
 
 
@@ -76,7 +76,7 @@ def parse_expression(source: Any, names: Mapping[str, Basic] | None = None, *, s
     if hasattr(source, "tolist"):
         source = source.tolist()
     if isinstance(source, list | tuple):
-        return _matrix([parse_expression(item, names, strict=strict) for item in source])
+        return matrix([parse_expression(item, names, strict=strict) for item in source])
     return _exact(source)
 
 
@@ -121,20 +121,6 @@ def _exact(number: Any) -> Expr:
     if math.isinf(number):
         return S.Infinity if float(number) > 0 else S.NegativeInfinity
     return _exact(Fraction(repr(float(number))))
-
-
-def _matrix(items: Sequence[Any]) -> ImmutableMatrix:
-    """A column from scalars, or a matrix from its rows."""
-    if items and all(is_scalar(item) for item in items):
-        return ImmutableMatrix(items)
-    if items and all(isinstance(row, ImmutableMatrix) and row.shape == (items[0].rows, 1) for row in items):
-        return ImmutableMatrix([list(row) for row in items])
-    raise ModelError("a list must hold numbers or expressions, or rows of them that are equally long.")
-
-
-def is_scalar(value: Any) -> bool:
-    """Whether the value is one number, and not a matrix or a condition."""
-    return isinstance(value, Expr) and not value.is_Matrix
 
 
 class Builder:
@@ -234,7 +220,7 @@ class Builder:
         return vector[number - 1, 0]
 
     def _list(self, node: Node) -> ImmutableMatrix:
-        return _matrix(self._values(node.args))
+        return matrix(self._values(node.args))
 
     def _tuple(self, node: Node) -> Basic:
         raise node.error("round brackets hold one expression. Write a list as [1, 2], and a decimal as 1.5.")
@@ -264,7 +250,7 @@ class Builder:
             return Mul(factors[0], *(1 / factor if operator == "/" else factor for operator, factor in pairs))
         product = factors[0]
         for operator, factor in zip(operators, factors[1:], strict=True):
-            product = _multiplied(product, operator, factor)
+            product = multiplied(product, operator, factor)
             limits.check_size([product])
         return product
 
@@ -284,7 +270,9 @@ class Builder:
 
     def _transpose(self, node: Node) -> Expr:
         (value,) = self._numbers(node)
-        return value.T if value.is_Matrix else value
+        if not value.is_Matrix:
+            raise node.error("only a vector or a matrix has a transpose. For a power, write ^T.")
+        return value.T
 
     def _compare(self, node: Node) -> Boolean:
         sides = self._numbers(node)
@@ -310,13 +298,13 @@ class Builder:
             term, index = self.reduced(node)
             total = sympy.Sum(term, (index, 1, self.count(index)))
             return {"sum": total, "mean": total / self.count(index)}.get(name, sympy.Function(name)(term))
-        if name in _MATRICES:
-            return _matrix_function(name, self._numbers(node))
+        if name in MATRIX_FUNCTIONS:
+            return matrix_function(name, self._numbers(node))
         if name not in _CALLS:
             # A near match to a real function, as besseli is to besselk, would be a different model.
             if len(name) > 2 and name in sympy.functions.__all__:
                 raise node.error(f"the function {name} is not available. Write it in other terms.")
-            hint = suggestion(name, _CALLS) if len(name) > 2 else ""
+            hint = suggestion(name, _CALLS) if len(name) > 2 or name.lower() in _CALLS else ""
             raise node.error(f"there is no function {name}.{hint or f' To multiply, write {name}*(...).'}")
         if name in _TAKE_TUPLES:
             return _CALLS[name](*self._with_tuples(node))
@@ -366,40 +354,11 @@ def _applied(name: str, arguments: list[Expr]) -> Expr:
         if name == "sqrt":
             limits.check_power(argument, S.Half)
     largest = max((abs(argument) for argument in arguments if argument.is_Rational), default=0)
-    limits.check_costly(name, arguments)
+    limits.check_call(name, arguments)
     try:
         lazy = name in _EAGER and largest > _EAGER_UP_TO
-        return _CALLS[name](*arguments, evaluate=False) if lazy else _CALLS[name](*arguments)
+        value = _CALLS[name](*arguments, evaluate=False) if lazy else _CALLS[name](*arguments)
     except (TypeError, IndexError):
         raise ModelError(f"{name} cannot take these {len(arguments)} arguments.") from None
-
-
-def _multiplied(left: Any, operator: str, right: Any) -> Expr:
-    if operator == "/" and right.is_Matrix:
-        raise ModelError("nothing can be divided by a matrix. Write inv(A) @ b.")
-    if (operator == "@") != (left.is_Matrix and right.is_Matrix):
-        raise ModelError("write @ between two vectors or matrices, and * with a number.")
-    if operator != "@":
-        return left / right if operator == "/" else left * right
-    if left.cols == 1 and right.cols == 1:
-        left = left.T
-    product = left * right
-    if product.shape != (1, 1):
-        return product
-    return product[0, 0] if isinstance(product, ImmutableMatrix) else MatrixElement(product, 0, 0)
-
-
-def _matrix_function(name: str, arguments: list[Any]) -> Expr:
-    value = (
-        _matrix(arguments) if name == "diag" and len(arguments) > 1 else arguments[0] if arguments else None
-    )
-    if value is None or (name != "diag" and len(arguments) > 1) or value.is_Matrix == (name == "eye"):
-        raise ModelError(f"{name} takes one {'size' if name == 'eye' else 'vector or matrix'}.")
-    if name == "eye":
-        if value.is_number and not (value.is_Integer and 1 <= value <= limits.MAX_SIZE):
-            raise ModelError(f"the size of eye must be a whole number from 1 to {limits.MAX_SIZE:,}.")
-        return sympy.Identity(value)
-    if name == "diag":
-        explicit = isinstance(value, ImmutableMatrix)
-        return sympy.diag(*value).as_immutable() if explicit else sympy.DiagMatrix(value)
-    return {"inv": sympy.Inverse, "det": sympy.Determinant, "trace": sympy.Trace}[name](value)
+    limits.check_constant(name, value)
+    return value

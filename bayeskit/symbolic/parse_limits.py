@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from sympy import Add, Basic, Expr, Mul, Rational, log
+from sympy import Add, Basic, Expr, Max, Min, Mul, Rational, log
 
 from bayeskit.errors import ModelError
 
@@ -69,13 +69,30 @@ def check_argument(value: Basic) -> None:
             raise ModelError(_TOO_LARGE)
 
 
-def check_costly(name: str, arguments: Sequence[Expr]) -> None:
-    """Refuse a function of constants that would take long to evaluate."""
+def check_call(name: str, arguments: Sequence[Expr]) -> None:
+    """Refuse a call that SymPy would take long over."""
+    if name.title() in ("Min", "Max"):  # Nested ones merge, and every pair is then compared.
+        count = sum(len(each.args) if isinstance(each, Min | Max) else 1 for each in arguments)
+        if count > MAX_ARGUMENTS:
+            raise ModelError(f"{name} is given more than {MAX_ARGUMENTS} arguments.")
+    if name == "polygamma" and arguments and arguments[0].is_Number and abs(arguments[0]) > MAX_SIZE:
+        raise ModelError(f"the order of polygamma is limited to {MAX_SIZE:,}.")
     if name in _COSTLY and all(argument.is_number for argument in arguments):
         for argument in (argument for argument in arguments if argument.is_finite):
             if abs(argument) > _COSTLY[name]:
                 hint = " Use loggamma." if name in ("factorial", "gamma", "binomial") else ""
                 raise ModelError(f"{name} is limited to numbers up to {_COSTLY[name]:,}.{hint}")
+            if argument != 0 and abs(argument) < Rational(1, 10**MAX_ROOT_DIGITS):
+                raise ModelError(f"{name} is limited to numbers down to 1e-{MAX_ROOT_DIGITS}.")
+
+
+def check_constant(name: str, value: Expr) -> None:
+    """Refuse a function of constants whose value cannot be found, which would raise at any later question."""
+    try:
+        if value.is_number and name not in _COSTLY:
+            value.evalf(3)
+    except ArithmeticError:
+        raise ModelError(f"{name} cannot be evaluated at so large a number.") from None
 
 
 def _coefficient(expr: Expr) -> Rational:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import groupby
 from typing import NamedTuple
 
 from bayeskit.errors import ModelError
@@ -23,17 +24,21 @@ _GREEK = (
 )
 _LETTERS = {chr(0x3B1 + k): name for k, name in enumerate(_GREEK.split())}
 _LETTERS |= {letter.upper(): name.title() for letter, name in _LETTERS.items()}
-_LETTERS |= {"Γ": "gamma", "\u0304": "bar", "\u0305": "bar", "\u0302": "hat"}
+_LETTERS |= {"Γ": "gamma", "ɑ": "alpha", "\u0304": "bar", "\u0305": "bar", "\u0302": "hat"}
 _SIGNS = str.maketrans(
-    dict.fromkeys("−–—‐‑", "-")
-    | dict.fromkeys("·⋅×∗∙•", "*")
+    dict.fromkeys("−–—‐‑‒", "-")
+    | dict.fromkeys("·⋅×∗∙•\u2062", "*")
     | dict.fromkeys("∼˜～", "~")
-    | dict.fromkeys("\ufeff\u200b\u2061", "")
-    | {"÷": "/", "∕": "/", "≤": "<=", "≥": ">=", "≠": "!=", "∞": " oo ", "ᵀ": ".T", "ᵢ": "[i]", "ⱼ": "[j]"}
-    | {"½": "(1/2)", "⅓": "(1/3)", "¼": "(1/4)", "¾": "(3/4)"}
+    | dict.fromkeys("÷∕⁄", "/")
+    | dict.fromkeys("≤≦⩽", "<=")
+    | dict.fromkeys("≥≧⩾", ">=")
+    | dict.fromkeys("\ufeff\u00ad\u200b\u200e\u2060\u2061", "")
+    | {"≠": "!=", "∞": " oo ", "∧": " and ", "∨": " or ", "¬": " not "}
 )
-_SUPERSCRIPT = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹ⁿ]+")
-_SUBSCRIPT = re.compile("[₀-₉]+")
+# How a run of raised, lowered or fraction characters is typed, by the tag that Unicode gives them.
+_RUNS = {"<super>": "^({})", "<sub>": "_{}", "<fraction>": "({})"}
+_SPECIAL_RUNS = {"ᵀ": ".T", "ᵢ": "[i]", "ⱼ": "[j]"}
+_THOUSANDS = re.compile(r"(?<![\w.])[0-9]+,0[0-9]+")
 _TOKEN = re.compile(
     r"""(?P<skip>[^\S\n]+|\#[^\n]*)
       | (?P<end>[\n;])
@@ -61,9 +66,20 @@ def located(line: int | None, message: str) -> ModelError:
 def canonical_name(name: str) -> str:
     """The spelling by which a name is matched: ``mu`` for ``μ``, and ``lambda`` for ``lambda_``."""
     if not name.isascii():
-        name = unicodedata.normalize("NFKC", _SUBSCRIPT.sub(r"_\g<0>", name))
+        name = _on_the_line(name)
         name = "".join(_LETTERS.get(letter, letter) for letter in name.replace("ȳ", "ybar"))
     return "lambda" if name == "lambda_" else name
+
+
+def _on_the_line(text: str) -> str:
+    """Text as it would be typed: ``x^(n−1)`` for ``xⁿ⁻¹``. Normalising alone would give ``xn−1``."""
+    typed = []
+    for tag, characters in groupby(text, lambda each: unicodedata.decomposition(each).partition(" ")[0]):
+        run = "".join(characters)
+        # Brackets keep the likes of xᵢ₊₁ from being read as a sum.
+        form = "_({})" if tag == "<sub>" and not run.isalnum() else _RUNS.get(tag, "{}")
+        typed.append(_SPECIAL_RUNS.get(run) or form.format(run))
+    return unicodedata.normalize("NFKC", "".join(typed))
 
 
 def tokenize(text: str, *, numbered: bool) -> list[Token]:
@@ -72,8 +88,7 @@ def tokenize(text: str, *, numbered: bool) -> list[Token]:
         raise ModelError(
             f"the text has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Pass data as values."
         )
-    text = _SUPERSCRIPT.sub(r"^(\g<0>)", _SUBSCRIPT.sub(r"_\g<0>", "\n".join(text.splitlines())))
-    text = unicodedata.normalize("NFKC", text.translate(_SIGNS)).translate(_SIGNS)
+    text = _on_the_line("\n".join(text.splitlines()).translate(_SIGNS)).translate(_SIGNS)
     tokens, row, depth = [], 1, 0
     for match in _TOKEN.finditer(text):
         kind, word, line = str(match.lastgroup), match.group(), row if numbered else None
@@ -81,6 +96,8 @@ def tokenize(text: str, *, numbered: bool) -> list[Token]:
         depth += (word in ("(", "[")) - (word in (")", "]"))
         if kind == "stray":
             raise located(line, f"the character {word!r} has no meaning here.{_HINTS.get(word, '')}")
+        if kind == "number" and (grouped := _THOUSANDS.match(text, match.start())):
+            raise located(line, f"{grouped[0]} would be two numbers. Write 1000 or 0.05, with no comma.")
         if word in _SPELLINGS:
             tokens.append(Token("operator", _SPELLINGS[word], line))
         elif kind != "skip" and not (word == "\n" and (depth > 0 or not numbered)):

@@ -95,12 +95,14 @@ class Parser:
         if self.accept("^"):
             return Node("power", "", (node, self.expression(_UNARY)), token.line)
         if self.next.kind in ("name", "number") or self.next.text in ("(", "√"):
-            left = node.text if node.kind in ("name", "number") else "(...)"
-            right = "(...)" if self.next.text == "(" else self.next.text
-            raise located(
-                token.line, f"{left} and {right} need an operator between them. Write {left}*{right}."
-            )
+            raise self._juxtaposed(node)
         return node
+
+    def _juxtaposed(self, node: Node) -> ModelError:
+        left = node.text if node.kind in ("name", "number") else "(...)"
+        right = "(...)" if self.next.text == "(" else self.next.text
+        call = f", or {left}({right}) for a function" * (node.kind == "name" and len(left) > 1)
+        return node.error(f"{left} and {right} need an operator between them. Write {left}*{right}{call}.")
 
     def _atom(self) -> Node:
         line = self.next.line

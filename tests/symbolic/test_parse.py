@@ -43,6 +43,10 @@ def test_operators_bind_as_on_a_blackboard(text, expected):
         ("σ₀ + µ + λ + ϵ", "sigma_0 + mu + lambda_ + epsilon"),
         ("\ufeffx\u00a0+ ½", "x + 1/2"),
         ("Γ(x)*Φ(y)", "gamma(x)*Phi(y)"),
+        ("θᵏ·(1−θ)ⁿ⁻ᵏ", "theta^k*(1 - theta)^(n - k)"),
+        ("xⁿ⁻¹ + y⁽ᵅ⁺¹⁾", "x^(n - 1) + y^(alpha + 1)"),
+        ("σₓ² + x^⅔", "sigma_x^2 + x^(2/3)"),
+        ("x ⩽ Infinity ∧ ¬ y ≧ 1", "y < 1"),
         ("x̄ + xᵢ", "xbar + x[i]"),
     ],
 )
@@ -62,6 +66,13 @@ def test_names_that_sympy_reserves_are_ordinary(name):
         ("p(1 - p)", r"write p\*\(...\)"),
         ("e^x", r"exp\(x\)"),
         ("sqr(x)", "Did you mean sqrt"),
+        ("e⁻ˣ", r"exp\(x\)"),
+        ("(1 − p)ᵀ", r"write \^T"),
+        ("xᵢ₊₁", "no function"),
+        ("Min(x, 1,000)", "1,000 would be two numbers"),
+        ("log x", r"log\(x\) for a function"),
+        ("LN(x)", "Did you mean ln"),
+        ("floor(exp(9000))", "cannot be evaluated"),
         ("n!", r"factorial\(n\)"),
         ("|x|", r"Abs\(x\)"),
         ("x = 3", "Write =="),
@@ -109,7 +120,8 @@ doubling = "a0 = y + 1;" + "".join(f"a{k + 1} = sin(a{k}) + cos(a{k});" for k in
 for formula in ["9^9^9^9", "factorial(10^9)", "(" * 10_000 + "1" + ")" * 10_000,
                 "1+" * 50_000_000, "1e999999999",
                 "(2*y)^1e12", "exp(1e12*log(2))", "sqrt(2)^1e12", "floor(exp(exp(exp(9))))", "-" * 5000 + "1",
-                "binomial(1e9, 5e8)", "marcum_q(1e9, 1e9, 1e9)",
+                "binomial(1e9, 5e8)", "marcum_q(1e9, 1e9, 1e9)", "polygamma(10^9, 1)",
+                "beta_i_inv(1e-3000, 1e7, 1/2)", "det(diag([" + "y," * 900 + "]))",
                 "sqrt(10^3000 + 1)", "a18, 1);" + doubling + "z ~ Normal(x"]:
     try:
         declare(f"x ~ Normal({formula}, 1)")
