@@ -80,6 +80,9 @@ def joined(*routes: str) -> str:
 class Route(ABC):
     """A way to get the numbers of a measure at some values. Rows count through the flattened batch."""
 
+    #: How many answers to ask for at once.
+    chunk = 1 << 14
+
     def __init__(
         self, measure: Measure, values: Mapping[str, Any], shape: tuple[int, ...], rtol: float
     ) -> None:

@@ -68,6 +68,8 @@ class ClosedForm(Route):
         Whether to refuse a question that the law has no formula for.
     """
 
+    chunk = 1 << 16
+
     def __init__(
         self,
         measure: Measure,

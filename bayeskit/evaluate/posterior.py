@@ -33,7 +33,6 @@ from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
 
-_CHUNK = 1 << 14
 _remembered = lru_cache(maxsize=1024)(operator.call)
 
 
@@ -357,7 +356,7 @@ class Posterior:
                 error[rows] = answer.error
 
         if self.values.bad is None or not self.values.bad.all():
-            size = min(_CHUNK // max(1, table.shape[1]), max(256, len(table) // 4))
+            size = min(self._route.chunk // max(1, table.shape[1]), max(256, len(table) // 4))
             in_chunks(work, slice(0, len(table) if table.size else 0), size, self.options.threads)
         mask = self.values.mask
         return Entry(mask(restored(value)), mask(restored(error)) if errors else None, joined(*routes))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sympy import Expr, Sum
+from sympy import Dummy, Expr, Sum
 
 from bayeskit.evaluate.answers import ULP, Answer, Route
 from bayeskit.evaluate.batch import Floats, Rows, among, count
@@ -34,6 +34,8 @@ from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
 _KEPT_ROWS = 1 << 18  # the moments of a batch up to this size are computed only once
+_FLAT = 1e5  # a spread at which the probabilities of neighbouring integers can agree to the last digits
+_STEP = Dummy("the step", integer=True)
 _CENTRAL = 1e-3  # the grid gives no quantile further out than this
 
 
@@ -108,10 +110,30 @@ class Quadrature(Route):
         found = self._find(Task.MODE, rows)
         mode, total = found.fields[Field.PLACE], self._total_of(rows)
         error = np.where(found.way == Way.GRID, found.fields[Field.MEAN_ERROR], 0)
-        if not self.measure.lattice:
+        if self.measure.lattice:
+            spread = total.fields[Field.SPREAD]
+            if (flat := np.flatnonzero(np.isfinite(mode) & (spread > _FLAT) & (spread < np.inf))).size:
+                mode[flat] = self._summit(among(rows, flat), mode[flat], spread[flat])
+        else:
             error = error + 16 * ULP * (_size(mode) + total.fields[Field.SPREAD])
         proper = answer_from(total.fields, mode, error, np.True_)
         return proper.inherit(answer_from(found.fields, mode, error, ~np.isnan(mode)))
+
+    def _summit(self, rows: Rows, mode: Floats, spread: Floats) -> Floats:
+        """Climb the last steps of a peak so flat that the kernel took its top integers as tied."""
+        x, height = self.measure.variable, self.measure.log_density
+        rise, least = evaluator(height.xreplace({x: x + _STEP}) - height), 1e-6 / spread**2
+        highest = limits(self.measure, self._batch, rows)[1][:, 0]
+
+        def rises(start: Floats, end: Floats) -> Any:
+            batch = self._batch.at(rows, x.name, start[:, None])
+            batch = batch.at(whole := slice(0, len(start)), _STEP.name, (end - start)[:, None])
+            return rise.rows(batch, whole) > least
+
+        for power in range(int(np.log2(1 + 1e-6 * spread.max())) + 1, -1, -1):
+            trial = np.minimum(mode + 2.0**power, highest)
+            mode = np.where(rises(mode, trial) & rises(trial - 1, trial), trial, mode)
+        return mode
 
     def quantile(self, rows: Rows, levels: Floats, upper: bool) -> Answer:
         ends = (levels <= 0) | (levels >= 1)
@@ -292,7 +314,7 @@ class Quadrature(Route):
     def _mean_is_precise(self, fields: Floats) -> Any:
         mean, sd = fields[Field.MEAN], np.sqrt(_size(fields[Field.VARIANCE]))
         spread = np.maximum(np.maximum(fields[Field.SPREAD], sd), _size(mean - fields[Field.PLACE]))
-        close = fields[Field.MEAN_ERROR] <= 4 * self.rtol * spread + 4 * ULP * _size(mean)
+        close = fields[Field.MEAN_ERROR] <= 4 * self.rtol * spread + 4 * ULP * _size(mean) + 1e-300
         return close & (doubt_of(fields) <= 4 * self.rtol)
 
     def _variance_is_precise(self, fields: Floats) -> Any:

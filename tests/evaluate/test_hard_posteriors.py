@@ -210,3 +210,14 @@ def test_a_distance_from_an_exponential_has_a_mean():
     assert post.expect("(2 - exp(b))^2") == pytest.approx(4 - 4 * root_e + np.exp(2), rel=1e-9)
     below = 2 * normal(np.log(2)) - root_e * normal(np.log(2) - 1)
     assert post.expect("abs(2 - exp(b))") == pytest.approx(float(2 * below + root_e - 2), rel=1e-9)
+
+
+def test_the_mode_of_a_very_flat_count_is_exact():
+    # k exp(-k/c) rises from k - 1 to k as long as k < c + 1/2, to first order in 1/c.
+    scales = np.array([5e6, 5e9, 5e13])
+    assert bk.Model("k ~ Mass(k*exp(-k/c), 1, oo)").posterior(c=scales).mode().tolist() == scales.tolist()
+
+
+def test_a_count_that_the_data_pin_to_zero():
+    post = bk.Model("t ~ Binomial(5, 2/5); x[i] ~ DiscreteUniform(t, 6)").posterior(x=[0, 3])
+    assert (post.mean(), post.var(), post.median(), post.mode()) == (0, 0, 0, 0)
