@@ -16,7 +16,7 @@ from bayeskit.render.style import Style
 from bayeskit.symbolic.printing import Notation
 from bayeskit.symbolic.printing.boxes import Box, Glyph, Row
 from bayeskit.symbolic.printing.typesetter import Typesetter
-from bayeskit.symbolic.steps import Chain, Form, Step
+from bayeskit.symbolic.steps import Chain, Step, is_law
 
 Prose: TypeAlias = list[str | Box]
 
@@ -86,7 +86,7 @@ class _Page:
         for place, part in enumerate(re.split(r"\{(\w+)\}", sentence)):
             if place % 2 == 0 or part not in values:
                 prose.append(f"{{{part}}}" if place % 2 else part)
-            elif hidden and step.key != "model" and _is_a_law(values[part]):
+            elif hidden and step.key != "model" and is_law(values[part]):
                 prose.append(_SHORT_BLANK)
             else:
                 prose += self._in_words(values[part])
@@ -121,10 +121,6 @@ class _Page:
             {meaning: [self.inline(term), f" is {meaning}"] for term, meaning in definitions(step)}
         )
         return ["Here ", *_listed(fresh), "."] if fresh else []
-
-
-def _is_a_law(value: Basic | Chain) -> bool:
-    return isinstance(value, Form) and value.notation == "law"
 
 
 def _listed(items: list[Prose]) -> Prose:

@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from difflib import get_close_matches
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from sympy import Basic, Dummy, Expr, Indexed, S, Symbol
@@ -11,6 +10,7 @@ from sympy import Basic, Dummy, Expr, Indexed, S, Symbol
 from bayeskit.errors import ModelError
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.domains import Condition, Domain
+from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.printing import latex, text
 
 REQUIRED: Any = object()
@@ -83,12 +83,9 @@ class Declaration:
         for name, annotation in inspect.get_annotations(cls).items():
             for domain in getattr(annotation, "__metadata__", ()):
                 given = vars(cls).get(name, REQUIRED)
-                form = (
-                    given
-                    if isinstance(given, Parameter)
-                    else Parameter("", domain, {name: same}, False, given)
-                )
-                declared[name] = Parameter(name, domain, form.spellings, form.by_keyword, form.default)
+                if not isinstance(given, Parameter):
+                    given = Parameter(spellings={name: same}, default=given)
+                declared[name] = replace(given, name=name, domain=domain)
         cls.parameters = tuple(declared.values())
 
     def __init__(self, *positional: Any, **keywords: Any) -> None:
@@ -114,8 +111,7 @@ class Declaration:
         known = [spelling for parameter in self.parameters for spelling in parameter.spellings]
         usage = f"Write {self.signature()}.{self.advice}"
         for unknown in (name for name in keywords if name not in known):
-            hint = "".join(f"Did you mean {name}? " for name in get_close_matches(unknown.lower(), known, 1))
-            raise ModelError(f"{self.name} has no parameter {unknown}. {hint}{usage}")
+            raise ModelError(f"{self.name} has no parameter {unknown}.{suggestion(unknown, known)} {usage}")
         if len(positional) > len(self.parameters):
             raise ModelError(f"{self.name} was given {len(positional)} arguments, which is too many. {usage}")
         for index, parameter in enumerate(self.parameters):

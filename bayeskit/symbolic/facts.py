@@ -33,6 +33,7 @@ from sympy import (
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.errors import ConvergenceError
 from bayeskit.symbolic.polynomials import factored
 
 _MOST_CASES = 8
@@ -174,7 +175,7 @@ def _seen_negative(expr: Expr) -> bool:
             size = S(random.randint(1, 6)) if symbol.is_integer else Float(4 * random.random() ** 2)
             negative = symbol.is_nonpositive or (not symbol.is_nonnegative and random.random() < 0.5)
             point[symbol] = -size if negative else size
-        with suppress(TypeError, ValueError):  # The expression is not real here.
+        with suppress(TypeError, ValueError, ArithmeticError, ConvergenceError):  # It has no real value here.
             if float(expr.xreplace(point)) < -1e-9:
                 return True
     return False

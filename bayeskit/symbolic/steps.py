@@ -6,21 +6,7 @@ A derivation records steps as it goes. How they look is decided later, by ``baye
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from sympy import (
-    Basic,
-    Dummy,
-    Expr,
-    ImmutableMatrix,
-    MatrixBase,
-    Rel,
-    S,
-    Symbol,
-    Tuple,
-    exp,
-    preorder_traversal,
-    solve,
-    sympify,
-)
+from sympy import Basic, Expr, ImmutableMatrix, MatrixBase, S, Symbol, Tuple, sympify
 from sympy.core.symbol import Str
 
 # A SymPy expression, a number, or a list of them. A ``str`` is always a label and is never parsed.
@@ -197,33 +183,13 @@ def chain(*items: Term, where: Term = ()) -> Chain:
 
 
 def distributed(variable: Term, law: Term, given: Term = (), where: Term = (), iid: bool = False) -> Chain:
-    """``θ | x ~ law``. A law that was typed as a formula is stated as a density."""
-    variable, law = _solved_for_the_law(as_term(variable), as_term(law))
-    if not _is_law(law) or (name := law.parts[0].name) not in ("Flat", "Density", "LogDensity", "Mass"):
-        return chain(conditional(variable, given), "iid" if iid else "~", law, where=where)
-    formula, *ends = [S.One] * (name == "Flat") + list(law.parts[1])
-    lower, upper = ends or (-S.Infinity, S.Infinity)
-    bounds = [
-        Rel(low, high, "<=" if name == "Mass" else "<", evaluate=False)
-        for low, high in ((lower, variable), (variable, upper))
-        if not (low.is_infinite or high.is_infinite)
-    ]
-    formula = exp(formula, evaluate=False) if name == "LogDensity" else formula
-    return chain(density(variable, given), "propto", formula, where=[*bounds, *_several(where)])
+    """``θ | x ~ law``."""
+    return chain(conditional(variable, given), "iid" if iid else "~", law, where=where)
 
 
-def _is_law(term: Basic) -> bool:
+def is_law(term: Basic | Chain) -> bool:
+    """Whether a term is one that :func:`law` made."""
     return isinstance(term, Form) and term.notation == "law"
-
-
-def _solved_for_the_law(variable: Expr, law: Expr) -> tuple[Expr, Expr]:
-    """``σ² ~ law`` for ``σ ~ √law``."""
-    inner = next(filter(_is_law, preorder_traversal(law)), law)
-    if inner is law:
-        return variable, law
-    draw, value = Dummy(), Dummy()
-    found = solve(law.xreplace({inner: draw}) - value, draw, check=False, simplify=False)
-    return (found[0].xreplace({value: variable}), inner) if len(found) == 1 else (variable, law)
 
 
 @dataclass(frozen=True, repr=False)

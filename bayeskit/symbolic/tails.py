@@ -195,7 +195,8 @@ def _beta_log_odds(a: mpf, b: mpf, p: mpf) -> mpf:
         return _beta_below(a, b, x, y), _beta_kernel(a, b, x, y)
 
     with mp.extraprec(GUARD_BITS + _guard(a, b, 1 / a, 1 / b)):
-        return _newton(area_and_slope, p, mp.log(a / b))
+        shift = mpf(min(a, b) > 1) / 3  # That makes the start close to the median.
+        return _newton(area_and_slope, p, mp.log((a - shift) / (b - shift)))
 
 
 def beta_i_inv(a: mpf, b: mpf, p: mpf) -> mpf:

@@ -30,6 +30,7 @@ from bayeskit.verify.verdict import Verdict
 
 _ANSWER_POINTS = 60
 _POINTS_IN_A_REGION = 2
+_POINTS_FOR_AN_IDENTITY = 4
 _MOST_REGIONS = 64
 
 
@@ -70,10 +71,11 @@ class Trial:
         if (identities := proof(expr)) is None:
             return verdict
         doubtful = [each for each in identities if not holds_evidently(each)]
-        for identity in doubtful if compare and self._is_exact else ():
-            test = partial(self._breaks, Gap(*identity.instance, self._statistics), compare)
-            if (found := agreement(test, self.points(), wanted // 4, "")).status == "failed":
-                return found
+        if compare and self._is_exact:
+            for identity in doubtful:
+                test = partial(self._breaks, Gap(*identity.instance, self._statistics), compare)
+                if (found := agreement(test, self.points(), _POINTS_FOR_AN_IDENTITY, "")).status == "failed":
+                    return found
         if all(map(holds_by_simplifying, doubtful)):
             return Verdict("proved", "by algebra" + f", and {verdict.reason}" * bool(verdict))
         return verdict

@@ -7,6 +7,7 @@ from tex import in_article, needs_tex, overfull, skip_without_beamer
 from bayeskit import BayeskitError, Model, ModelError, Verdict
 from bayeskit.render import Solution
 from bayeskit.render.page import Section
+from bayeskit.render.restating import restated
 from bayeskit.symbolic import functions
 from bayeskit.symbolic import steps as s
 
@@ -186,9 +187,10 @@ def test_a_typed_prior_is_stated_once():
     assert "x_max := maxᵢ xᵢ" in text
 
 
-def test_a_function_of_a_law_that_cannot_be_undone_stays():
-    assert s.distributed(y, LAW**2).terms[-1] == LAW**2
-    assert s.distributed(y, 1 / LAW).terms == (s.conditional(1 / y), LAW)
+def test_a_function_of_a_law_is_undone_only_where_it_can_be():
+    assert restated(s.distributed(y, 1 / LAW)) == [s.distributed(1 / y, LAW)]
+    for function in (LAW + sympy.exp(LAW), LAW**2):
+        assert restated(s.distributed(y, function)) == [s.distributed(y, function)]
 
 
 @pytest.mark.parametrize(("fraction", "shown"), [((2, 5), "2/5 = 0.4"), ((1, 3), "1/3 ≈ 0.333333")])
@@ -220,3 +222,21 @@ def test_subscripts_and_signs_in_a_heading_are_typeset():
     page = solution(KERNEL, title="p₁ ≥ −x⁻¹ ＼ ℃").latex("article")
     assert re.findall(r"U\+(\w+)", page) == ["2103"]
     assert overfull(page) == []
+
+
+@pytest.mark.parametrize(
+    ("prior", "expected"),
+    [
+        ("Mixture([w, 1 - w], [PointMass(0), Normal(0, 1)])", r"w\, \delta_0 + (1 - w)\, \mathcal{N}(0, 1)"),
+        ("Finite([-1, 1], [1, 3])", r"\frac{1}{4}\, \delta_{-1} + \frac{3}{4}\, \delta_1"),
+        ("Finite([0, 1], [u, v])", r"\frac{1}{u + v}\, [u\, \delta_0 + v\, \delta_1]"),
+        ("Truncated(Normal(0, 1), 0, oo)", r"\mathcal{N}(0, 1)\big|_{[0, \infty)}"),
+    ],
+)
+def test_built_laws_are_typeset_as_mathematics(prior, expected):
+    assert rf"\sim {expected}," in Model(f"m ~ {prior}; y ~ Normal(m, 1)").latex()
+
+
+def test_a_typed_hypothesis_is_stated_as_a_density():
+    line = s.chain(sympy.Symbol("H0"), ":", y, "iid", s.law("Density", 2 * y, 0, 1))
+    assert "H₀ : p(y) ∝ 2y,  0 < y < 1" in solution(s.step("model", "Under", line)).text()

@@ -4,9 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_UP, Context, Decimal
 
-import mpmath
 from sympy import Add, Basic, Expr, Float, Indexed, Integer, Mul, Piecewise, Pow, Rational, S, binomial, exp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.printing.printer import Printer
@@ -17,6 +16,7 @@ from bayeskit.symbolic.printing.names import symbol
 from bayeskit.symbolic.steps import Form
 
 _DIGITS_TO_A_GROUP = 25
+_DIGITS_OF_A_FLOAT = 6
 _TOUCHING = Glyph("", "", 0.0, "product")
 
 
@@ -62,13 +62,15 @@ class Arithmetic(Printer):
 
     def _print_Rational(self, number: Rational) -> Box:
         if _was_a_decimal(number):
-            return self._decimal(Decimal(number.p) / Decimal(number.q))
+            return self._decimal(Context(prec=number.q.bit_length() + 12).divide(number.p, number.q))
         if number.p < 0:
             return Row(boxes.NEGATIVE, self._print(-number))
         return self.fraction(self._print(Integer(number.p)), self._print(Integer(number.q)))
 
     def _print_Float(self, number: Float) -> Box:
-        return self._decimal(Decimal(mpmath.nstr(mpmath.mpf(number), 6)).normalize())
+        return self._decimal(
+            Context(_DIGITS_OF_A_FLOAT, ROUND_HALF_UP, MIN_EMIN, MAX_EMAX).normalize(Decimal(str(number)))
+        )
 
     def _decimal(self, number: Decimal) -> Box:
         if number < 0:

@@ -1,14 +1,17 @@
 """Blackboard notation as boxes: densities, expectations, laws and chains of relations."""
 
+from collections.abc import Sequence
+
 import sympy
 from sympy import Basic, Expr, S
 
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.printing import boxes
 from bayeskit.symbolic.printing.arithmetic import operator
 from bayeskit.symbolic.printing.boxes import Box, Fence, Glyph, Row, Scripts, joined
 from bayeskit.symbolic.printing.expressions import Expressions, relation
 from bayeskit.symbolic.printing.names import accented, bold, symbol, words
-from bayeskit.symbolic.steps import Chain, Form, Term, as_term
+from bayeskit.symbolic.steps import Chain, Form, Term, as_term, law
 
 _PROBABILITY = Glyph(r"\mathbb{P}", "P", 0.7)
 _EXPECTATION = Glyph(r"\mathbb{E}", "E", 0.7)
@@ -95,15 +98,47 @@ class Typesetter(Expressions):
         )
 
     def _law(self, name: str, arguments: sympy.Tuple) -> Box:
-        if name in ("Normal", "MultivariateNormal") and not self.terminal:
-            mean, spread = arguments
-            head = self.notation.spelt(name, Glyph(r"\mathcal{N}", name, 1.0))
-            return self.call(head, _value(mean), _variance(spread) if name == "Normal" else _value(spread))
+        if not self.terminal and (symbolic := self._in_symbols(name, arguments)):
+            return symbolic
         head = self.notation.spelt(name, words(name, "mathrm"))
         if not arguments:
             return head
         arguments = [sympy.Tuple(*each) if _is_column(each) else each for each in arguments]
         return self.applied(head, joined(boxes.COMMA, map(self._argument, arguments)))
+
+    def _in_symbols(self, name: str, arguments: sympy.Tuple) -> Box | None:
+        """The laws that a book writes as mathematics, and not by name."""
+        normal = self.notation.spelt(name, Glyph(r"\mathcal{N}", name, 1.0))
+        match name, *arguments:
+            case "Normal", mean, spread:
+                return self.call(normal, _value(mean), _variance(spread))
+            case "MultivariateNormal", mean, covariance:
+                return self.call(normal, _value(mean), _value(covariance))
+            case "PointMass", value:
+                return Scripts(self.notation.spelt(name, symbol("delta")), self.small(value))
+            case "Finite", values, weights if len(values) == len(weights):
+                return self._weighted(weights, [law("PointMass", value) for value in values])
+            case "Mixture", weights, laws:
+                return self._weighted(weights, laws)
+            case "Truncated", inner, lower, upper:
+                brackets = "[("[bool(lower.is_infinite)] + "])"[bool(upper.is_infinite)]
+                limits = Fence(joined(boxes.COMMA, map(self.small, (lower, upper))), brackets)
+                return Row(self.factor(inner), Scripts(Glyph(r"\big|", "|", 0.4), limits))
+        return None
+
+    def _weighted(self, weights: Sequence[Expr], laws: Sequence[Expr]) -> Box:
+        """A sum of laws, over the total of its weights unless that is one."""
+        total = sympy.Add(*weights)
+        if total.is_Rational:
+            weights, total = [weight / total for weight in weights], S.One
+        pairs = zip(weights, laws, strict=True)
+        terms = (
+            Row(self.factor(weight, last=False), boxes.THIN, self.factor(each)) for weight, each in pairs
+        )
+        mixed = joined(boxes.PLUS, terms)
+        if is_modest(total) and sympy.expand_mul(total) == 1:
+            return mixed
+        return Row(self.fraction(self._print(S.One), self._print(total)), boxes.THIN, Fence(mixed, "[]"))
 
 
 def _is_column(term: Basic) -> bool:
