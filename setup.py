@@ -16,7 +16,7 @@ def has_vector_math() -> bool:
 
 
 # No contraction: a fused multiply-add would make results depend on the processor.
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+FLAGS = ["-O3", "-funroll-loops", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 VECTOR = has_vector_math()
 
 kernels = [

@@ -86,6 +86,13 @@ def _default_needs(joint: Joint) -> list[Basic]:
     return [joint.log_kernel, *joint.support, *priors]
 
 
+@lru_cache(maxsize=512)
+def data_names(*joints: Joint) -> frozenset[str]:
+    """The names of the observations and their statistics, which are what mostly varies in a batch."""
+    observed = (variable.name for joint in joints for variable in joint.declaration.observed)
+    return frozenset((*observed, *(statistic.name for statistic in stand_ins.catalogue(joints))))
+
+
 def own_axes(*joints: Joint) -> dict[str, tuple[Expr, ...]]:
     """The lengths of the axes that belong to each name, and not to the batch."""
     return {name: axes for joint in joints for name, axes in _own_axes(joint).items()}

@@ -15,7 +15,7 @@ from sympy import Basic, Expr, Indexed, Sum, Symbol
 from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
 from bayeskit.compile.lower import Lowering, NotCompilable
 from bayeskit.compile.rounding import SILENT, TINY, UNBOUNDED, Error, rounding_error
-from bayeskit.compile.shortcuts import with_shared_exponentials
+from bayeskit.compile.shortcuts import with_gathered_factors, with_shared_exponentials
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count, in_chunks, shaped
 from bayeskit.evaluate.exact import exact
 from bayeskit.evaluate.extents import extent_of
@@ -50,6 +50,8 @@ class Evaluator:
     floor
         A value smaller than this need only be right to a fraction of this. It may be a formula, and is one
         for a logarithm. If it is infinite, only results that are not numbers are recomputed.
+    data
+        The names that are likely to differ from row to row.
 
     Examples
     --------
@@ -59,8 +61,14 @@ class Evaluator:
     0.5
     """
 
-    def __init__(self, expr: Basic, floor: float | Expr = 0.0, tolerance: float = TOLERANCE) -> None:
-        self.expr, self.floor, self.tolerance = expr, floor, tolerance
+    def __init__(
+        self,
+        expr: Basic,
+        floor: float | Expr = 0.0,
+        tolerance: float = TOLERANCE,
+        data: frozenset[str] = frozenset(),
+    ) -> None:
+        self.expr, self.floor, self.tolerance, self.data = expr, floor, tolerance, data
         self.names, self.series = names_in(expr, floor) if isinstance(floor, Expr) else names_in(expr)
         # Outside a sum, each observation gives a value of its own.
         if not expr.has(Sum):
@@ -71,7 +79,7 @@ class Evaluator:
         self._screens: dict[frozenset[str], Screen] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return evaluator, (self.expr, self.floor, self.tolerance)
+        return Evaluator, (self.expr, self.floor, self.tolerance, self.data)
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         return self.with_gaps(values)[0]
@@ -157,7 +165,9 @@ class Evaluator:
     def _quick(self) -> tuple[Node, Error]:
         """The form that is right while nothing overflows or underflows, and its error."""
         assert self._graph is not None
-        value = with_shared_exponentials(self._graph) if self._is_checked else self._graph
+        value = self._graph
+        if self._is_checked:
+            value = with_gathered_factors(with_shared_exponentials(value), self.data)
         return value, rounding_error(value, SILENT)
 
     @cached_property
@@ -206,7 +216,5 @@ def missing(values: Floats) -> Sequence[int]:
     return np.flatnonzero(np.isnan(values)).tolist()
 
 
-@lru_cache(maxsize=1024)
-def evaluator(expr: Basic, floor: float | Expr = 0.0, tolerance: float = TOLERANCE) -> Evaluator:
-    """The evaluator of a formula, compiled once."""
-    return Evaluator(expr, floor, tolerance)
+#: The evaluator of a formula, compiled once.
+evaluator = lru_cache(maxsize=1024)(Evaluator)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeskit.compile.emit import emit, expanded, hoisted
 from bayeskit.compile.graph import Node, in_order
@@ -13,8 +12,6 @@ from bayeskit.evaluate.batch import Batch, Floats, Rows, count
 from bayeskit.kernels.columns import READABLE
 from bayeskit.kernels.sweep import run
 from bayeskit.program import Program
-
-Marks = NDArray[np.uint8]
 
 _FIRST = slice(0, 1)
 
@@ -36,7 +33,7 @@ class _Stage(NamedTuple):
         )
         return cls(program, [str(node.label) for node in inputs], series)
 
-    def run_once(self, batch: Batch, out: Floats, marks: Marks | None) -> int:
+    def run_once(self, batch: Batch, out: Floats, marks: bytearray | None) -> int:
         uniform = np.array([batch.arrays[name].item() for name in self.inputs], float)
         return run(self.program, uniform, [], [batch.column(x, _FIRST) for x in self.series], out, marks)
 
@@ -64,12 +61,14 @@ class Routine:
 
         With `least`, those at which the first output is NaN or smaller than that are given too.
         """
-        marks = np.zeros(count(rows), np.uint8)
+        marks = bytearray(out.shape[1])
         if not (marked := self._run(batch, rows, out, marks, least)):
             return None
-        return slice(0, marked) if marked == len(marks) else np.flatnonzero(marks.view(bool))
+        return slice(0, marked) if marked == len(marks) else np.flatnonzero(np.frombuffer(marks, bool))
 
-    def _run(self, batch: Batch, rows: Rows, out: Floats, marks: Marks | None, least: float | None) -> int:
+    def _run(
+        self, batch: Batch, rows: Rows, out: Floats, marks: bytearray | None, least: float | None
+    ) -> int:
         if batch.size == out.shape[1] == 1 and least is None:
             return self._alone.run_once(batch, out, marks)
         if (shared := self.names & batch.shared) not in self._stages:
@@ -77,7 +76,7 @@ class Routine:
             self._stages[shared] = (_Stage.of(common, None), _Stage.of(self._outputs, common))
         once, each = self._stages[shared]
         uniform = np.empty((len(once.program.outputs), 1))
-        everywhere = once.run_once(batch, uniform, np.zeros(1, np.uint8))
+        everywhere = once.run_once(batch, uniform, bytearray(1))
         inputs = [batch.column(name, rows, READABLE) for name in each.inputs]
         series = [batch.column(name, rows) for name in each.series]
         marked = run(each.program, uniform[:, 0], inputs, series, out, marks, least)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN, floor
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from bayeskit.kernels.vector cimport BLOCK, WIDTH, larger, padded, smaller, vectorised
 
@@ -24,6 +24,10 @@ ctypedef fused number:
     float
     int64_t
     int32_t
+
+cdef union Bits:
+    uint64_t whole
+    double real
 
 
 cdef Column column_of(array, Py_ssize_t length) except *:
@@ -47,13 +51,34 @@ cdef inline void convert(const number* values, Py_ssize_t step, int lanes, doubl
         out[i] = (<const number*> (<const char*> values + i * step))[0]
 
 
+cdef vectorised convert_run(int kind, const char* data, double* out) noexcept nogil:
+    """A whole block of neighbours. Only AVX-512 converts long integers, so small ones borrow a double's exponent."""
+    cdef const uint64_t* whole = <const uint64_t*> data
+    cdef uint64_t large = 0
+    cdef Bits value
+    cdef Py_ssize_t i
+    if kind == FLOAT32:
+        convert(<const float*> data, sizeof(float), BLOCK, out)
+    elif kind == INT32:
+        convert(<const int32_t*> data, sizeof(int32_t), BLOCK, out)
+    else:
+        for i in range(BLOCK):
+            value.whole = whole[i] + 0x4338000000000000ULL
+            large |= (value.whole >> 52) ^ 0x433
+            out[i] = value.real - 1.5 * 2.0**52
+        if large:
+            convert(<const int64_t*> data, sizeof(int64_t), BLOCK, out)
+
+
 cdef const double* read(Column column, Py_ssize_t start, int lanes, double* spare) noexcept nogil:
     """Some values, in whole vectors: in place if they lie so, and otherwise in `spare`."""
     cdef const char* data = column.data + start * column.step
     cdef int i
     if column.kind == FLOAT64 and column.step == sizeof(double) and lanes % WIDTH == 0:
         return <const double*> data
-    if column.kind == FLOAT64:
+    if lanes == BLOCK and column.kind != FLOAT64 and column.step == (8 if column.kind == INT64 else 4):
+        convert_run(column.kind, data, spare)
+    elif column.kind == FLOAT64:
         convert(<const double*> data, column.step, lanes, spare)
     elif column.kind == FLOAT32:
         convert(<const float*> data, column.step, lanes, spare)

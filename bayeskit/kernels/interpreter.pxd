@@ -35,6 +35,7 @@ cdef class Machine:
     cdef const double** block
     cdef int* output_register
     cdef Series* series
+    cdef double* target  # if set, where the last instruction writes, in place of its register
     cdef Py_ssize_t row
     cdef int row_step
 

@@ -148,7 +148,8 @@ cdef class Machine:
             at += 1
 
     cdef void step(self, const Instruction* at, int lanes) noexcept nogil:
-        cdef double* out = self.store + at.result * BLOCK
+        cdef bint is_redirected = self.target != NULL and at == self.code + self.instructions - 1
+        cdef double* out = self.target if is_redirected else self.store + at.result * BLOCK
         if at.op == GAMMA_P_INV or at.op == BETA_I_INV:
             quantiles(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
         else:

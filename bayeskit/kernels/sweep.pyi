@@ -13,6 +13,6 @@ def run(
     varying: list[NDArray[Any]],
     series: list[_Floats],
     out: _Floats,
-    marks: NDArray[np.uint8] | None = None,
+    marks: bytearray | None = None,
     least: float | None = None,
 ) -> int: ...

@@ -36,11 +36,10 @@ cdef bint left_the_range() noexcept nogil:
     return True
 
 
-cdef vectorised copy_counting(int n, double* out, const double* values, double least, long* small) noexcept nogil:
+cdef vectorised count_small(int n, const double* values, double least, long* small) noexcept nogil:
     cdef Py_ssize_t i
     cdef long count = 0
     for i in range(n):
-        out[i] = values[i]
         count += not fabs(values[i]) >= least
     small[0] = count
 
@@ -54,11 +53,13 @@ cdef Py_ssize_t run_rows(Machine machine, Sweep sweep, Py_ssize_t start, Py_ssiz
         lanes = min(stop - start, BLOCK)
         for i in range(machine.varying):
             machine.block[first_input + i] = read(sweep.inputs[i], start, lanes, machine.input(i))
+        machine.target = sweep.out + start if machine.outputs == 1 and lanes == BLOCK else NULL
         machine.run(lanes, start, 1)
+        for i in range(machine.outputs):
+            if machine.output(i) != sweep.out + i * sweep.out_step + start:
+                memcpy(sweep.out + i * sweep.out_step + start, machine.output(i), lanes * sizeof(double))
         if sweep.least >= 0:
-            copy_counting(lanes, sweep.out + start, machine.output(0), sweep.least, &small)
-        for i in range(sweep.least >= 0, machine.outputs):
-            memcpy(sweep.out + i * sweep.out_step + start, machine.output(i), lanes * sizeof(double))
+            count_small(lanes, sweep.out + start, sweep.least, &small)
         if small:
             mark_small(lanes, sweep.marks + start, sweep.out + start, sweep.least)
         marked += small

@@ -30,3 +30,10 @@ def test_one_odd_value_is_found_wherever_it_lies(place):
     for odd in (np.nan, np.inf, -np.inf):
         x[place] = odd
         assert not extent_of(x).is_finite
+
+
+@pytest.mark.parametrize("large", [2**51 - 1, 2**51, -(2**51), -(2**51) - 1, 2**63 - 1, -(2**63)])
+def test_long_integers_of_any_size_are_read(large):
+    x = np.zeros(600, np.int64)
+    x[300] = large
+    assert extent_of(x) == (min(0.0, float(large)), max(0.0, float(large)), True)
