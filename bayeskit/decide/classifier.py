@@ -10,7 +10,7 @@ from bayeskit.decide.classes.confusion import confusion, mean_cost
 from bayeskit.decide.classes.regions import Line, Region
 from bayeskit.decide.classes.scoring import Scoring
 from bayeskit.decide.costs import Costs, position
-from bayeskit.decide.evaluation import Array, in_parts, law_of, require
+from bayeskit.decide.evaluation import Array, in_parts, require
 from bayeskit.decide.hypotheses.alternatives import Alternatives
 from bayeskit.decide.hypotheses.narrative import classes_steps
 from bayeskit.decide.hypotheses.vectors import moments
@@ -27,6 +27,8 @@ from bayeskit.symbolic.steps import Step
 
 if TYPE_CHECKING:
     from bayeskit.decide.derived.classifier import DerivedClassifier
+
+_UNDRAWN = 0.002  # the share of a class that a figure may leave out on either side
 
 
 class Simulated(NamedTuple):
@@ -91,13 +93,6 @@ class BayesClassifier(Worked):
     def indexed(self) -> tuple[str, ...]:
         """The names that have a value for each observation."""
         return self._scoring.alternatives.indexed
-
-    @property
-    def lattice(self) -> bool:
-        """Whether the observations are whole numbers."""
-        return all(
-            law_of(v).lattice for each in self._scoring.alternatives.declarations for v in each.observed
-        )
 
     @property
     def dimension(self) -> Any:
@@ -211,10 +206,14 @@ class BayesClassifier(Worked):
         """The corners of a box that holds nearly all of each class, for drawing."""
         bound = self._single(values)
         if self.dimension is None:
-            return self._line(bound).extent(0.002)
+            return self._line(bound).extent(_UNDRAWN)
         laws = [moments(each, bound) for each in self._scoring.alternatives.declarations]
         ends = np.array([mean + side * 3.2 * np.sqrt(np.diag(cov)) for mean, cov in laws for side in (-1, 1)])
         return ends.min(axis=0), ends.max(axis=0)
+
+    def grid(self, count: int, /, **values: Any) -> tuple[Array, bool]:
+        """About so many possible values of a scalar observation, for drawing, and whether it is discrete."""
+        return self._line(self._single(values)).grid(count, _UNDRAWN)
 
     def sample(self, size: int, rng: Any = None, /, **values: Any) -> tuple[Any, dict[str, Array]]:
         """Labels drawn from the priors, and data by name drawn from their classes."""
@@ -268,7 +267,8 @@ class BayesClassifier(Worked):
         self, keywords: dict[str, Any], compute: Callable[[Values], Any], by_class: bool = False
     ) -> Any:
         def work(at: Any, part: Values) -> None:
-            result[at] = np.moveaxis(compute(part), 0, -1) if by_class else compute(part)
+            with np.errstate(invalid="ignore"):  # NaN marks impossible data
+                result[at] = np.moveaxis(compute(part), 0, -1) if by_class else compute(part)
 
         with options(**vars(self._settings)):
             values = self._scoring.bind(keywords)

@@ -4,6 +4,7 @@ import math
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,13 @@ def evaluate(expr: Basic, values: Numbers, logarithm: bool = False) -> Any:
     """The numbers of an expression. Those of a ``logarithm`` need only be right to an absolute error."""
     from bayeskit.evaluate.expression import evaluator
 
-    if isinstance(expr, Expr) and expr.is_number:
-        return float(expr)
-    return evaluator(expr, float(logarithm))(values)
+    constant = _constant(expr)
+    return evaluator(expr, float(logarithm))(values) if constant is None else constant
+
+
+@lru_cache(maxsize=1024)
+def _constant(expr: Basic) -> float | None:
+    return float(expr) if isinstance(expr, Expr) and expr.is_number else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,9 +29,8 @@ def checked_priors(priors: Any, labels: Sequence[Hashable]) -> Array:
     numbers = np.array(_in_order(priors, labels), dtype=float)
     fits = (numbers >= 0).all(axis=0) & (np.abs(numbers.sum(axis=0) - 1) <= 1e-6)
     if not fits.all():
-        raise DataError(
-            f"the priors {np.moveaxis(numbers, 0, -1)[first(~fits)].tolist()} must be probabilities that total one."
-        )
+        faulty = np.moveaxis(numbers, 0, -1)[first(~fits)]
+        raise DataError(f"the priors {faulty.tolist()} must be probabilities that total one.")
     return numbers / numbers.sum(axis=0)
 
 

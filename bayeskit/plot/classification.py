@@ -9,7 +9,6 @@ from matplotlib.colors import ListedColormap
 
 from bayeskit.decide import BayesClassifier, LikelihoodRatioTest
 from bayeskit.errors import DataError, ModelError
-from bayeskit.options import options
 from bayeskit.plot.axes import POINTS, axes, finished, name, words
 from bayeskit.symbolic.printing import unicode
 
@@ -37,23 +36,23 @@ def classes(
     >>> classes(pets).get_xlabel()
     'y'
     """
-    ax, (variable, points, lattice) = axes(ax), _line(classifier, values)
+    ax, (variable, points, discrete) = axes(ax), _line(classifier, values)
     heights = np.exp(classifier.discriminants(**values, **{variable: points}))
     decided = classifier.decide_index(**values, **{variable: points})
     priors = classifier.prior_probabilities(**values)
     samples = _by_position(classifier, data)
     for at, label in enumerate(classifier.classes):
         colour, wrong = f"C{at}", decided != at
-        ax.plot(points, heights[:, at], "o-" if lattice else "-", color=colour, label=words(label))
-        if lattice:
+        ax.plot(points, heights[:, at], "o-" if discrete else "-", color=colour, label=words(label))
+        if discrete:
             ax.bar(points[wrong], heights[wrong, at], color=colour, alpha=0.45)
         else:
             ax.fill_between(points, heights[:, at], where=wrong, color=colour, alpha=0.45, linewidth=0)
         if at in samples:
-            _histogram(ax, samples[at], priors[at], colour)
+            _histogram(ax, samples[at], priors[at], colour, discrete)
     for edge in np.flatnonzero(np.diff(decided)):
         ax.axvline(points[edge : edge + 2].mean(), color="0.4", linestyle=":", linewidth=1)
-    return finished(ax, name(variable), "prior × " + ("probability" if lattice else "density"))
+    return finished(ax, name(variable), "prior × " + ("probability" if discrete else "density"))
 
 
 def evidence(
@@ -67,11 +66,11 @@ def evidence(
     >>> evidence(pets, [-1.2, 0.3, 0.8]).get_ylabel()
     'density'
     """
-    ax, (variable, points, lattice) = axes(ax), _line(classifier, values)
-    ax.plot(points, classifier.evidence(**values, **{variable: points}), "o-" if lattice else "-", color="k")
+    ax, (variable, points, discrete) = axes(ax), _line(classifier, values)
+    ax.plot(points, classifier.evidence(**values, **{variable: points}), "o-" if discrete else "-", color="k")
     if data is not None:
-        _histogram(ax, data, 1, "0.5")
-    return finished(ax, name(variable), "probability" if lattice else "density")
+        _histogram(ax, data, 1, "0.5", discrete)
+    return finished(ax, name(variable), "probability" if discrete else "density")
 
 
 def class_probabilities(classifier: BayesClassifier, /, *, ax: Axes | None = None, **values: Any) -> Axes:
@@ -83,9 +82,9 @@ def class_probabilities(classifier: BayesClassifier, /, *, ax: Axes | None = Non
     >>> len(class_probabilities(pets).lines)
     2
     """
-    ax, (variable, points, lattice) = axes(ax), _line(classifier, values)
+    ax, (variable, points, discrete) = axes(ax), _line(classifier, values)
     chances = classifier.probabilities(**values, **{variable: points})
-    ax.plot(points, chances, "o-" if lattice else "-", label=[words(label) for label in classifier.classes])
+    ax.plot(points, chances, "o-" if discrete else "-", label=[words(label) for label in classifier.classes])
     return finished(ax, name(variable), "posterior probability")
 
 
@@ -105,9 +104,9 @@ def regions(
     >>> regions(BayesClassifier(laws)).get_ylabel()
     'y₂'
     """
-    if classifier.dimension != 2:
+    if classifier.dimension != 2 or classifier.indexed:
         raise ModelError(
-            "decision regions are drawn for a vector of two components. For a number, use classes."
+            "decision regions are drawn for one vector of two components. For a number, use classes."
         )
     ax, (variable,), count = axes(ax), classifier.observed, len(classifier.classes)
     across, up = np.meshgrid(*np.linspace(*classifier.extent(**values), _GRID_SIDE).T)
@@ -157,18 +156,12 @@ def roc(test: LikelihoodRatioTest, /, *, ax: Axes | None = None, **values: Any) 
 
 
 def _line(classifier: BayesClassifier, values: Mapping[str, Any]) -> tuple[str, Any, bool]:
-    """The observation's name, points that span it and that some class can give, and whether it is whole."""
+    """The observation's name, possible values that span it, and whether it is discrete."""
     if classifier.dimension is not None or len(classifier.observed) != 1 or classifier.indexed:
         raise ModelError(
             "this figure needs classes that observe one number. For two components, use regions."
         )
-    (variable,), (lower, upper) = classifier.observed, classifier.extent(**values)
-    points = np.linspace(lower, upper, 2 * POINTS)[1:-1]
-    if classifier.lattice:
-        points = np.unique(np.round([lower, *points, upper]))
-    with options(on_error="nan"):
-        possible = classifier.evidence(**values, **{variable: points}) > 0
-    return variable, points[possible], classifier.lattice
+    return classifier.observed[0], *classifier.grid(2 * POINTS, **values)
 
 
 def _by_position(classifier: BayesClassifier, data: Mapping[Any, Any] | None) -> dict[int, Any]:
@@ -178,8 +171,11 @@ def _by_position(classifier: BayesClassifier, data: Mapping[Any, Any] | None) ->
     return {labels.index(label): sample for label, sample in (data or {}).items()}
 
 
-def _histogram(ax: Axes, sample: Any, area: float, colour: str) -> None:
-    heights, edges = np.histogram(sample, "auto", density=True)
-    ax.stairs(
-        area * heights, edges, fill=True, facecolor=(colour, 0.12), edgecolor=(colour, 0.6), linewidth=0.8
-    )
+def _histogram(ax: Axes, sample: Any, area: float, colour: str, discrete: bool) -> None:
+    style: dict[str, Any] = {"facecolor": (colour, 0.12), "edgecolor": (colour, 0.6), "linewidth": 0.8}
+    if discrete:
+        points, counts = np.unique(sample, return_counts=True)
+        ax.bar(points, area * counts / counts.sum(), np.diff(points).min(initial=1), **style)
+    else:
+        heights, edges = np.histogram(sample, "auto", density=True)
+        ax.stairs(area * heights, edges, fill=True, **style)

@@ -56,11 +56,13 @@ class Shape(NamedTuple):
         )
 
     def scaled(self, log_factor: float) -> "Shape":
+        """The shape with every height multiplied."""
         return self._replace(
             log_density=self.log_density + log_factor, log_masses=self.log_masses + log_factor
         )
 
     def draw(self, ax: Axes, label: str, linestyle: Any = "-", color: str | None = None) -> None:
+        """Draw the curve and the stems in one colour."""
         (line,) = ax.plot(
             self.points, np.exp(self.log_density), linestyle=linestyle, color=color, label=label
         )

@@ -77,7 +77,9 @@ def densities(
     >>> len(densities({f"a = {a}": model.posterior(a=a) for a in (1, 2, 5)}).lines)
     3
     """
-    ax, (labels, laws) = axes(ax), zip(*labelled(posteriors), strict=True)
+    if not (pairs := labelled(posteriors)):
+        raise DataError("there are no posteriors to draw.")
+    ax, (labels, laws) = axes(ax), zip(*pairs, strict=True)
     points = _span(laws)
     shapes = [_shape(law, points) for law in laws]
     for label, shape in zip(labels, shapes, strict=True):

@@ -65,7 +65,8 @@ def risk(
     'p'
     """
     ax, unknown = axes(ax), derived.variable.name
-    points = _inside(limits, _RISK_POINTS)
+    # The model may not be defined on the limits themselves.
+    points = limits[0] + (limits[1] - limits[0]) * np.linspace(1e-9, 1 - 1e-9, _RISK_POINTS)
     for label, estimator in labelled(estimators):
         ax.plot(points, derived.risk_at(loss, estimator)(**values, **{unknown: points}), label=words(label))
     return finished(ax, name(unknown), "risk")
@@ -87,13 +88,10 @@ def sampling_law(
     measure = law.distribution.measure(law.variable)
     bound = bind(law.joint, values, (), extra=[derived.variable.name])
     require_one_problem(bound.shape)
-    Shape.of(measure, bound, np.linspace(*limits, POINTS)).draw(ax, words(estimator))
+    shape = Shape.of(measure, bound, np.linspace(*limits, POINTS))
+    shape.draw(ax, words(estimator))
     ax.margins(y=0.3)
     ax.autoscale(axis="y")
-    return finished(ax, f"estimate of {name(derived.variable)}", "density")
-
-
-def _inside(limits: tuple[float, float], count: int) -> Any:
-    """Points from end to end, but not on the ends, where a model may not be defined."""
-    lower, upper = limits
-    return lower + (upper - lower) * np.linspace(1e-9, 1 - 1e-9, count)
+    return finished(
+        ax, f"estimate of {name(derived.variable)}", "density" if len(shape.points) else "probability"
+    )

@@ -134,3 +134,16 @@ def test_a_label_is_never_read_as_mathematics(ax):
     laws = dict(zip([r"$\nosuch{$", "_hidden"], PETS.values(), strict=True))
     plot.classes(bk.BayesClassifier(laws), ax=ax).figure.draw_without_rendering()
     assert len(ax.get_legend().get_texts()) == 2
+
+
+def test_listed_values_are_drawn_beside_their_frequencies(ax):
+    laws = {"a": "y ~ Finite([0.5, 1.5], [1, 3])", "b": "y ~ Finite([0.5, 2.5], [1, 1])"}
+    plot.evidence(bk.BayesClassifier(laws), [0.5, 0.5, 0.5, 2.5], ax=ax)
+    assert dict(ax.lines[0].get_xydata().tolist()) == pytest.approx({0.5: 3 / 8, 1.5: 3 / 8, 2.5: 1 / 4})
+    assert [bar.get_height() for bar in ax.patches] == [0.75, 0.25]
+
+
+def test_classes_with_both_a_density_and_a_mass_are_refused(ax):
+    laws = {k: f"y ~ Mixture([1, {k}], [PointMass(0), Exponential(rate=1)])" for k in (1, 2)}
+    with pytest.raises(bk.ModelError, match="share no scale"):
+        plot.classes(bk.BayesClassifier(laws), ax=ax)

@@ -57,9 +57,16 @@ def test_separable_data_are_said_to_leave_no_minimum(loss, rows, labels):
     with pytest.warns(ConvergenceWarning, match="has no minimum"):
         fitted = AffineClassifier(loss).fit(rows, labels)
     assert fitted.separable_
+    assert not hasattr(fitted, "predict_proba")
     assert fitted.score(rows, labels) >= 0.75
 
 
 @pytest.mark.parametrize("loss", LOSSES[1:])
 def test_a_slight_overlap_is_not_mistaken_for_separation(loss):
     assert not AffineClassifier(loss).fit([[-1], [1e-5], [-1e-5], [1]], [0, 0, 1, 1]).separable_
+
+
+def test_many_blocks_of_whole_numbers_give_the_log_odds_of_their_counts():
+    rows = np.tile(np.array([[0], [0], [0], [1], [1], [1]], np.int8), (30_000, 1))
+    fitted = AffineClassifier().fit(rows, [0, 0, 1, 0, 1, 1] * 30_000)
+    np.testing.assert_allclose(fitted.decision_function(rows), np.log(2) * (2.0 * rows[:, 0] - 1), rtol=1e-10)

@@ -1,13 +1,16 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.fixes import parse_version
 
 from bayeskit import DataError, ModelError
 from bayeskit.sklearn import GaussianBayes
@@ -19,7 +22,9 @@ KINDS = ["full", "pooled", "diagonal"]
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("covariance", KINDS)
 def test_it_passes_the_estimator_checks(covariance):
-    check_estimator(GaussianBayes(covariance))
+    singular = {"check_n_features_in_after_fitting": "it fits four features to a class of four samples"}
+    is_old = covariance == "full" and parse_version(sklearn.__version__) < parse_version("1.9")
+    check_estimator(GaussianBayes(covariance), expected_failed_checks=singular if is_old else None)
 
 
 @pytest.mark.parametrize(
@@ -98,3 +103,27 @@ def test_bad_settings_are_named():
         GaussianBayes("tied").fit(X, Y)
     with pytest.raises(DataError, match="total one"):
         GaussianBayes(priors=[0.5, 0.5, 0.5]).fit(X, Y)
+
+
+@pytest.mark.parametrize("covariance", KINDS)
+def test_a_large_table_of_singles_is_fitted_in_doubles_without_a_copy(covariance):
+    rng = np.random.default_rng(0)
+    table, labels = rng.random((60_000, 40), np.float32) + 100, np.arange(60_000) % 2
+    tracemalloc.start()
+    fitted = GaussianBayes(covariance).fit(table, labels)
+    fitted.predict(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    own = [np.cov(table[k::2].T, ddof=0, dtype=float) for k in (0, 1)]
+    expected = {"full": own[0], "pooled": np.mean(own, axis=0), "diagonal": own[0] * np.eye(40)}[covariance]
+    np.testing.assert_allclose(fitted.covariances_[0], expected, atol=1e-13)
+    assert peak < table.nbytes / 2
+
+
+def test_nearly_collinear_features_keep_their_digits():
+    mixed = X @ np.array([[1, 1, 0, 0], [0, 1e-7, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    expected = QuadraticDiscriminantAnalysis().fit(X, Y).predict(X)
+    assert GaussianBayes().fit(mixed, Y).predict(mixed).tolist() == expected.tolist()
+    assert GaussianBayes().fit(mixed, Y).predict_proba(mixed) == pytest.approx(
+        GaussianBayes().fit(X, Y).predict_proba(X), abs=1e-6
+    )

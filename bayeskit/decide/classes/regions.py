@@ -15,6 +15,7 @@ from bayeskit.decide.hypotheses.marginals import marginal, single_observation
 from bayeskit.decide.laws.sums import SumLaw
 from bayeskit.decide.laws.tabulation import tabulate
 from bayeskit.decide.laws.terms import Function, Observation
+from bayeskit.errors import ModelError
 from bayeskit.evaluate.values import Values
 
 _FLOOR = 1e-30
@@ -73,6 +74,16 @@ class Line:
         """An interval that holds all but a small part of each class."""
         laws = [SumLaw.of([(own, 1)]) for own in self._observations]
         return min(-law.times(-1).level(tail) for law in laws), max(law.level(tail) for law in laws)
+
+    def grid(self, count: int, tail: float) -> tuple[Array, bool]:
+        """About so many possible values across the extent, and whether they have masses."""
+        if self._observations[0].log_density is None:
+            return self._spikes, True
+        if self._continuous and len(self._spikes):
+            raise ModelError("the observation has both a density and point masses, which share no scale.")
+        points = np.linspace(*self.extent(tail), count)
+        points = points[1:-1] if self._continuous else np.union1d(points.round(), self._spikes)
+        return points[self._choice(points) != _NOWHERE], not self._continuous
 
     @cached_property
     def _observations(self) -> list[Observation]:

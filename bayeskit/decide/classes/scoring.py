@@ -62,8 +62,7 @@ class Scoring:
     def log_odds(self, own: int, values: Values) -> Any:
         """The log odds of one class against all the others."""
         logs = self.log_probabilities(values)
-        with np.errstate(invalid="ignore"):
-            return logs[own] - np.logaddexp.reduce(np.delete(logs, own, axis=0))
+        return logs[own] - np.logaddexp.reduce(np.delete(logs, own, axis=0))
 
     def expected_costs(self, values: Values) -> Array:
         """The posterior mean cost of each decision."""

@@ -7,7 +7,8 @@ With ``K`` the cumulant function and ``φ`` the characteristic function of the l
 The tilt moves the bulk of the law to ``t``, so a tail of 1e-12 is as accurate as the centre. The integral is
 a trapezoid sum, whose spacing Chernoff's bound sets. Atoms would make it converge slowly or not at all, so
 the part of the sum in which every term is an atom is listed exactly and taken out. If those atoms are too
-many, they may be light enough to pass for a density. Failing that, the heavier ones are taken out.
+many, they may be light enough, and evenly enough spread, to pass for a density. Failing that, the heavier
+ones are taken out.
 """
 
 from collections.abc import Iterator
@@ -93,7 +94,8 @@ class UpperTail:
         tilted = self._tilted(window.tilt)
         on_kink = self._is_corner(t) or tilted.has_atom_at(t, 3e-9 * self.size)
         # The spectrum cannot tell on which side of the level an atom very near it lies.
-        grain = tilted.grain * np.exp(self.log_bound(t)) / 10
+        bound = np.exp(self.log_bound(t))
+        grain = tilted.grain * bound / 10
         t, atoms = t - tilted.centre, tilted.listed
         log_scale = tilted.log_total - tilted.tilt * t
         listed = 0.0 if atoms is None else atoms.tilted(-tilted.tilt, -tilted.log_total).above(t)
@@ -105,20 +107,22 @@ class UpperTail:
         finest = min(term.size for term, _ in self.terms if term.size)
         count = 1 << (14 if atoms is None else int(np.clip(np.log2(4 * window.period / finest), 9, 12)))
 
-        def estimate(count: int, known: float, unseen: float, halved: bool = False) -> Estimate:
+        def estimate(count: int, known: float, halved: bool = False) -> Estimate:
+            unseen = grain + tilted.ripples.beyond(np.pi * count / window.period) * bound
+            unseen *= abs(1 - tilted.halves.mass) if halved else 1
             value, error = self._inverted(window, count, t, on_kink, halved)
             value = known + value * np.exp(log_scale)
             return Estimate(value, (error + 1e-15) * np.exp(log_scale) + drift * abs(value) + unseen)
 
         while count <= _MOST_FREQUENCIES:
-            yield (last := estimate(count, listed, grain))
+            yield (last := estimate(count, listed))
             if last.error < 2 * grain:
                 break
             count *= 4 if count < _MOST_FREQUENCIES // 4 else 2
         if atoms is None and tilted.halves.pairs:
             listed = tilted.halves.above(t, tilted.log_total)
             for count in (1 << 11, 1 << 14):
-                yield estimate(count, listed, grain * abs(1 - tilted.halves.mass), halved=True)
+                yield estimate(count, listed, halved=True)
 
     @cached_property
     def _tilts(self) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from bayeskit.decide.evaluation import Array
 from bayeskit.decide.laws.atoms import Atoms
 from bayeskit.decide.laws.crowds import Halves, heaviest_mass
+from bayeskit.decide.laws.ripples import Ripples
 from bayeskit.decide.laws.terms import Term
 from bayeskit.errors import ConvergenceError
 
@@ -58,6 +59,11 @@ class TiltedSum:
     def grain(self) -> float:
         """About the mass of the heaviest atom that is not listed."""
         return heaviest_mass(self._addends, self.tolerance) if self.listed is None else 0.0
+
+    @cached_property
+    def ripples(self) -> Ripples:
+        """What the atoms that are not listed add to the tail where they bunch."""
+        return Ripples.of(self._addends) if self.listed is None else Ripples(np.empty(0), np.empty(0))
 
     def has_atom_at(self, t: float, within: float) -> bool:
         """Whether one of the listed atoms of S lies at a level."""

@@ -212,3 +212,22 @@ def test_a_formula_states_that_it_needs_parameters_inside_their_range():
 def test_a_size_with_no_closed_form_takes_its_threshold():
     size = derived("x[i] ~ Laplace(0, 1)", "x[i] ~ Laplace(1, 1)").size()
     assert size(t=0, N=1) == near(np.exp(-0.5) / 2, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("h0", "h1"),
+    [
+        ("x[i] ~ Normal(m0, var=a)", "x[i] ~ Normal(m1, var=b)"),
+        ("x[i] ~ Bernoulli(p)", "x[i] ~ Bernoulli(q)"),
+        ("x[i] ~ Poisson(2)", "x[i] ~ Poisson(12)"),
+        ("x[i] ~ Cauchy(0, 1)", "x[i] ~ Cauchy(A*s[i], 1)"),
+    ],
+)
+def test_a_ratio_is_proved_but_one_that_is_a_hair_off_is_not(h0, h1):
+    for formula in (derived(h0, h1).log_ratio(), derived(h0, h1).ratio()):
+        assert formula.proof(formula.expr) == []
+        assert formula.proof(formula.expr * (1 + Rational(1, 10**30))) is None
+
+
+def test_a_proved_formula_says_so():
+    assert (DC.log_ratio().verify().status, SIGNS.boundary().verify().status) == ("proved", "proved")

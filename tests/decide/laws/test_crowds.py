@@ -10,6 +10,7 @@ from bayeskit import ConvergenceError
 from bayeskit.decide import LikelihoodRatioTest
 from bayeskit.decide.laws.atoms import Atoms
 from bayeskit.decide.laws.crowds import heaviest_mass
+from bayeskit.decide.laws.ripples import Ripples
 from bayeskit.decide.laws.sums import SumLaw
 from bayeskit.decide.laws.terms import Observation
 
@@ -58,3 +59,16 @@ def test_poisson_against_negative_binomial_agrees_with_simulation():
     for law, rate in ((stats.poisson(3), 0.05), (stats.nbinom(6, 2 / 3), rule.power)):
         chances = rule.reject_probability(x=law.rvs((20_000, 50), random_state=1))
         assert chances.mean() == pytest.approx(rate, abs=4 * chances.std() / 20_000**0.5)
+
+
+def test_values_a_hair_off_a_fine_lattice_are_not_taken_for_a_density():
+    # The sum bunches at whole numbers, so a density through it would be wrong in the fifth digit.
+    rng = np.random.default_rng(0)
+    values = rng.choice(30_000, 10, replace=False) + 1e-5 * rng.random(10)
+    atoms = Atoms(values, np.log(np.full(10, 0.1)))
+    spacing_over_spread = 1 / (values.std() * 100**0.5)
+    assert Ripples.of([(atoms, 100)]).beyond(1.0) == pytest.approx(
+        0.8 / (2 * np.pi) * spacing_over_spread, rel=0.01
+    )
+    with pytest.raises(ConvergenceError, match="Simulate"):
+        SumLaw.of([(finite(values, [0.1] * 10), 100)]).above(round(110 * values.mean()) + 0.1)

@@ -78,3 +78,20 @@ def test_steps_with_atoms_keep_their_digits_at_a_tiny_error_rate():
 def test_a_plan_shows_its_boundaries_and_true_rates_as_mathematics():
     shown = DEFECTS.sequential(0.05, 0.1, p0=0.01, p1=0.1)._repr_markdown_()
     assert all(number in shown for number in ("-2.25129", "2.89037", "0.0220471", "30.2127"))
+
+
+@pytest.mark.parametrize("kind", [list, iter, np.asarray])
+def test_a_long_stream_stops_where_its_running_total_does(kind):
+    plan = LikelihoodRatioTest("y ~ Normal(0, 1)", "y ~ Normal(1, 1)").sequential(0.05, 0.05)
+    stream = [0.5] * 2100 + [2, 2, np.nan]
+    assert plan.run(kind(stream)) == (True, 2102, pytest.approx(3))
+    with pytest.raises(bk.DataError, match="at index 1 of the stream"):
+        plan.run(kind(stream[-2:]))
+
+
+def test_a_stream_of_vectors_is_not_confused_with_one_vector():
+    laws = (f"x[i] ~ MultivariateNormal([{m}, 0], eye(2))" for m in (0, 1))
+    plan = LikelihoodRatioTest(*laws).sequential(0.05, 0.05)
+    assert plan.run([[1, 7], [2, 7]]) == (None, 2, pytest.approx(2))
+    with pytest.raises(bk.DataError, match="at index 0"):
+        plan.run([1, 7])
