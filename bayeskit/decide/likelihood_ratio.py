@@ -96,7 +96,7 @@ class LikelihoodRatioTest(Worked):
         size = probabilities("size", pfa)
         with options(**vars(self._settings)):
             bound = self._alternatives.design_values(values | {_SIZE: pfa}, [_SIZE])
-            problem = Problem(self._alternatives.pair(0, 1), bound)
+            problem = Problem.of(self._alternatives.pair(0, 1), bound)
             return Rule(self._alternatives, problem, problem.neyman_pearson(size))
 
     def bayes(self, priors: Any = None, costs: Costs | None = None, /, **values: Any) -> Rule:
@@ -114,7 +114,7 @@ class LikelihoodRatioTest(Worked):
             bound = self._alternatives.design_values(values, stakes.symbols)
             require("a Bayes rule", bound, *stakes.formulas)
             numbers = stakes.numbers(bound)
-            problem, cut = Problem(pair, bound).bayes(log_threshold(*numbers), tie=1.0)
+            problem, cut = Problem.of(pair, bound).bayes(log_threshold(*numbers), tie=1.0)
             return Rule(self._alternatives, problem, cut, numbers)
 
     def roc(self, /, **values: Any) -> Roc:
@@ -123,7 +123,7 @@ class LikelihoodRatioTest(Worked):
             bound = self._alternatives.design_values(values)
             if bound.shape:
                 raise DataError("an ROC curve takes one value for each symbol. Call roc once for each curve.")
-            return Roc(Problem(self._alternatives.pair(0, 1), bound), self._alternatives.parameters(bound))
+            return Roc(Problem.of(self._alternatives.pair(0, 1), bound), self._alternatives.parameters(bound))
 
     def solve(self, symbol: str, power: float, pfa: float, /, **values: Any) -> float:
         """The least number of observations, or the value of a parameter, that gives a power at a size.

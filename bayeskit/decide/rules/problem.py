@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sympy import S
 
+from bayeskit import ConvergenceError
 from bayeskit.decide.evaluation import Array, in_parts, part_of, require
 from bayeskit.decide.hypotheses.pair import VALUE, Pair
 from bayeskit.decide.laws.family import FamilyLaw
@@ -27,6 +29,11 @@ class Problem:
     # The last table under each hypothesis, by its place in the batch. Keeping all would take megabytes each.
     _tables: dict[int, tuple[int, SumLaw]] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, pair: Pair, values: Values) -> "Problem":
+        """A problem to keep. It copies the values, which may be changed before a power is asked for."""
+        return cls(pair, replace(values, known=deepcopy(values.known)))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.pair, self.values)
 
@@ -34,13 +41,19 @@ class Problem:
         """One problem as a batch, for an array of sizes or cuts."""
         return replace(self, values=replace(self.values, shape=shape))
 
-    def neyman_pearson(self, size: Any) -> Cut:
-        """The most powerful cut of exactly a given size."""
+    def neyman_pearson(self, size: Any, exactly: bool = True) -> Cut:
+        """The most powerful cut of a given size. Unless ``exactly``, the nearest double will do."""
         shape, sign = self.values.shape, self.pair.direction(self.values)
         level, band, chance = np.empty(shape), np.empty(shape), np.empty(shape)
 
         def work(at: Any, law: StatisticLaw) -> None:
-            cut = neyman_pearson_cut(law, part_of(sign, shape, at), part_of(size, shape, at))
+            wanted = part_of(size, shape, at)
+            cut = neyman_pearson_cut(law, part_of(sign, shape, at), wanted)
+            if exactly and not law.tolerance and np.any(abs(cut.probability(law) - wanted) > 1e-6 * wanted):
+                raise ConvergenceError(
+                    "no double lies near enough to the threshold to give that size to six digits. "
+                    "Measure the data from the value at which they crowd, or on a log scale."
+                )
             _, level[at], band[at], chance[at] = cut
 
         self._with_laws(0, work)

@@ -69,9 +69,8 @@ class Roc(Worked):
             sign = problem.pair.direction(problem.values)
             null, other = laws = problem.law(0), problem.law(1)
             if isinstance(null, FamilyLaw) and isinstance(other, FamilyLaw):
-                return (_area_of_counts if null.law.lattice else _area_of_densities)(
-                    null.times(sign), other.times(sign)
-                )
+                area_of = _area_of_counts if null.law.lattice else _area_of_densities
+                return area_of(null.times(sign), other.times(sign))
             first, second = (
                 law if isinstance(law, SumLaw) else problem.pair.tabulated(which, problem.values)
                 for which, law in enumerate(laws)
@@ -101,11 +100,12 @@ class Roc(Worked):
     @cached_property
     def _curve(self) -> Array:
         with options(**vars(self._settings)):
-            sign, levels, bands, _ = self._problem.repeated(_SIZES.shape).neyman_pearson(_SIZES)
+            problem = self._problem.repeated(_SIZES.shape)
+            sign, levels, bands, _ = problem.neyman_pearson(_SIZES, exactly=False)
             # An atom has a corner on either side. Data that only H1 allows lift the start of the curve.
             corners = {(level, band, 0.0) for level, band in zip(levels, bands, strict=True)}
             corners |= {(level, band, 1.0) for level, band, _ in corners if band} | {(np.inf, 0.0, 1.0)}
-            cut, problem = Cut(sign, *np.array(sorted(corners)).T), self._problem.repeated((len(corners),))
+            cut, problem = Cut(sign, *np.array(sorted(corners)).T), problem.repeated((len(corners),))
             points = np.column_stack([problem.chance(cut, true, 1) for true in (0, 1)])
         return np.maximum.accumulate(np.unique([[0, 0], *points, [1, 1]], axis=0)).T
 
@@ -126,7 +126,15 @@ def _area_of_densities(null: StatisticLaw, other: StatisticLaw) -> float:
 
 
 def _area_of_counts(null: StatisticLaw, other: StatisticLaw) -> float:
-    """The curve is straight between its corners. Of very many, an even selection gives eight digits."""
-    levels = np.unique(np.linspace(null.level(1 - _SLIVER) - 1, null.level(_SLIVER), 1 << 17).round())[::-1]
-    size, power = (np.concatenate([[0], law.above(levels), [1]]) for law in (null, other))
-    return float(np.trapezoid(power, size))
+    """The curve is straight between its corners, and those that lie very close together need no visit."""
+
+    def corners(levels: Array) -> Array:
+        return np.array([levels, null.above(levels), other.above(levels)])
+
+    curve = corners(np.array([np.inf, null.level(_SLIVER), null.level(1 - _SLIVER) - 1, -np.inf]))
+    while True:
+        falls, widths, heights = np.abs(np.diff(curve))
+        gaps = np.flatnonzero((falls > 1 + 1e-15 * np.abs(curve[0, 1:])) & (widths * heights > 10 * _SLIVER))
+        if not len(gaps):
+            return float(np.trapezoid(curve[2], curve[1]))
+        curve = np.insert(curve, gaps + 1, corners((curve[0, gaps] + curve[0, gaps + 1]) // 2), axis=1)

@@ -74,7 +74,12 @@ class Rule(Worked):
         if self._stakes is not None:
             return self._for_each(log_threshold(*self._stakes))
         require("the threshold on the log ratio", self._values, *self._pair.all_parameters)
-        return self._worked_out(self._pair.ratio_at, self._cut.sign * self._cut.level, self._values)
+        ratio = self._worked_out(self._pair.ratio_at, self._cut.sign * self._cut.level, self._values)
+        if np.any(np.isnan(ratio)):
+            raise DataError(
+                "the log ratio has no value at this threshold, as a parameter is at an end of its range."
+            )
+        return ratio
 
     @property
     def randomization(self) -> Any:

@@ -1,23 +1,29 @@
 """Wald's sequential probability ratio test."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sympy import Float, Symbol
+from sympy import And, Basic, Float, Symbol
 
-from bayeskit.decide.evaluation import require
+from bayeskit.decide.evaluation import evaluate, missing, require
 from bayeskit.decide.hypotheses.alternatives import Alternatives
 from bayeskit.decide.hypotheses.narrative import POWER, SIZE, H, hypotheses_step, values_steps
+from bayeskit.decide.hypotheses.simple import SimplePair
+from bayeskit.decide.laws.declared import unindexed
 from bayeskit.decide.rules.cuts import TIE
 from bayeskit.decide.rules.walk import Passage, passage
 from bayeskit.errors import ConvergenceError, DataError, ModelError
+from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.values import Values
+from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.options import Options, current, options
 from bayeskit.render import Worked
 from bayeskit.symbolic.steps import Step, chain, expectation, label, step
@@ -168,7 +174,30 @@ class SequentialTest(Worked):
             except DataError:
                 # A bad observation is an error only if the test gets as far as it.
                 yield from (self._of_block(item, ()) for item in block)
-        yield from (self._of_block(item, ()) for item in items)
+        yield from map(self._of_item, items)
+
+    def _of_item(self, item: Any) -> float:
+        """An ordinary number is checked directly, as binding a whole call costs ten times more."""
+        if self._formulas and isinstance(item, Real) and math.isfinite(item):
+            name, allowed, term = self._formulas
+            values = self._values.known | {name: float(item)}
+            if elementwise(allowed)(values) and math.isfinite(
+                found := evaluate(term, values, logarithm=True)
+            ):
+                return found
+        return self._of_block(item, ())
+
+    @cached_property
+    def _formulas(self) -> tuple[str, Basic, Basic] | None:
+        """A scalar observation's name, the condition that both hypotheses allow it, and its log ratio."""
+        pair, (name,) = self._alternatives.pair(0, 1), self._alternatives.observed
+        if not isinstance(pair, SimplePair) or pair.variables[0][0].symbol.is_Matrix:
+            return None
+        relations = (condition.relation for joint in pair.joints for condition in joint.conditions)
+        allowed = And(*(each for each in relations if name in map(name_of, leaves(each))))
+        if set(missing(self._values.known, allowed, *pair.terms)) - {name}:
+            return None
+        return name, allowed, unindexed(pair.terms[0])
 
     def _of_block(self, items: Any, shape: tuple[int, ...]) -> Any:
         alternatives = self._alternatives

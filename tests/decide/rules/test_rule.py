@@ -95,3 +95,31 @@ def test_a_curve_serves_several_threads_and_pickles_without_its_tables():
         assert list(pool.map(roc.power_at, sizes)) == near(sizes * np.exp(3), 1e-7)
     assert len(pickled := pickle.dumps(roc)) < 100_000
     assert pickle.loads(pickled).power_at(1e-4) == near(1e-4 * np.exp(3), 1e-7)
+
+
+def test_a_size_that_no_double_attains_is_refused():
+    # A sixth of the mass lies within rounding of one.
+    test = bk.LikelihoodRatioTest("y ~ Beta(2, 0.05)", "y ~ Beta(3, 0.05)")
+    with pytest.raises(bk.ConvergenceError, match="no double lies near enough"):
+        test.neyman_pearson(0.05)
+    assert test.neyman_pearson(0.9).threshold == near(stats.beta.isf(0.9, 2, 0.05))
+
+
+def test_a_threshold_on_the_log_ratio_is_never_nan():
+    rule = bk.LikelihoodRatioTest("x[i] ~ Bernoulli(p)", "x[i] ~ Bernoulli(q)").neyman_pearson(
+        0.05, p=0.3, q=1, N=4
+    )
+    assert rule.power == 1
+    assert "log_threshold" not in rule.summary()
+
+
+@pytest.mark.parametrize(("p", "q"), [(1e-8, 0.5), (1e-6, 1e-8), (0.3, 0.4)])
+def test_the_area_for_counts_of_very_different_spread(p, q):
+    test = bk.LikelihoodRatioTest("y ~ Geometric(p, start=0)", "y ~ Geometric(q, start=0)")
+    assert test.roc(p=p, q=q).area == near((max(p, q) - p * q / 2) / (p + q - p * q), 1e-8)
+
+
+def test_a_rule_does_not_change_with_the_array_that_it_was_made_from():
+    rule = LEVEL.neyman_pearson(0.5, A=(levels := np.ones(2)), N=1)
+    levels += 1
+    assert rule.power == near([special.ndtr(1)] * 2)

@@ -95,3 +95,14 @@ def test_a_stream_of_vectors_is_not_confused_with_one_vector():
     assert plan.run([[1, 7], [2, 7]]) == (None, 2, pytest.approx(2))
     with pytest.raises(bk.DataError, match="at index 0"):
         plan.run([1, 7])
+
+
+@pytest.mark.parametrize("bad", [0.5, -1, 2, np.inf, "1"])
+def test_an_iterator_is_checked_as_a_list_is(bad):
+    with pytest.raises(bk.DataError, match="at index 1 of the stream"):
+        DEFECTS.sequential(0.05, 0.1, p0=0.01, p1=0.1).run(iter([0, bad]))
+
+
+def test_an_observation_that_one_hypothesis_rules_out_decides_at_once():
+    plan = LikelihoodRatioTest("x[i] ~ Uniform(0, 1)", "x[i] ~ Uniform(0, t)").sequential(0.05, 0.1, t=2)
+    assert plan.run(iter([0.5, 1.5, 0.5])) == (True, 2, np.inf)
