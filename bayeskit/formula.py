@@ -17,7 +17,7 @@ from bayeskit.derive.limits import in_averages, limit_of
 from bayeskit.derive.summaries import Kind
 from bayeskit.derive.vocabulary import read
 from bayeskit.errors import BayeskitError, ConvergenceError, ModelError, UndefinedError
-from bayeskit.evaluate.binding import Values, bind, own_axes
+from bayeskit.evaluate.binding import Values, bind, data_names, own_axes
 from bayeskit.evaluate.checks import first
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.stand_ins import catalogue
@@ -104,7 +104,7 @@ class Formula(Worked):
             if self.numeric:
                 result, has_gaps = self.numeric(values), True
             else:
-                result, has_gaps = evaluator(self._evaluable).with_gaps(values)
+                result, has_gaps = evaluator(self._evaluable, data=data_names(*self.joints)).with_gaps(values)
         if self.settings.on_error == "raise" and has_gaps and np.isnan(result).any():
             index = "".join(f"[{k}]" for k in first(np.isnan(result))) if np.ndim(result) else ""
             raise UndefinedError(f"the {self.name}{index} does not exist at these values.")
@@ -234,7 +234,8 @@ class Formula(Worked):
         """An expression in this formula's terms, and the formula that knows any new statistic in it."""
         if not self.joints:
             return parse_expression(source, self._own_symbols, strict=True), self
-        more = ChainMap(self._own_symbols, *(joint.names for joint in self.joints[1:]))
+        # The point of a density has the unknown's name, but may lie outside its support.
+        more = ChainMap(self._own_symbols, *(joint.names for joint in self.joints))
         expr, widened = read(source, self.joints[0], more)
         return expr, replace(self, joints=(widened, *self.joints[1:]))
 

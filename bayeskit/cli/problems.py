@@ -1,9 +1,11 @@
 """Turn typed values and a data file into batches of problems, and solve them batch by batch."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import click
@@ -239,7 +241,9 @@ def _grouped(
             raise DataError(
                 f"{sheet.place(labels.index(''))}, column {name}: the cell is empty. Name its group."
             )
-    keys = zip(*(sheet.cells[name] for name in by), strict=True) if by else [()] * len(sheet.lines)
+    # An accent may be stored with its letter or after it. Labels that look the same are one group.
+    columns = (map(partial(unicodedata.normalize, "NFC"), sheet.cells[name]) for name in by)
+    keys = zip(*columns, strict=True) if by else [()] * len(sheet.lines)
     for row, key in enumerate(keys):
         groups[key].append(row)
     for name in sheet.numbers.keys() - set(observations):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from mpmath.libmp import to_rational
-from sympy import Basic, Expr, Float, Function, Indexed, Rational, S
+from sympy import Basic, Expr, Float, Indexed, Rational, S, preorder_traversal
 
 from bayeskit.compile.logarithms import complement, name
 from bayeskit.errors import ConvergenceError
@@ -25,6 +25,7 @@ _RELATIONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_RATIONAL = ("Symbol", "Dummy", "Add", "Mul", "Min", "Max", "Abs")
 _IN_MPMATH = """exp log sign floor sin cos tan cot atan asin acos sinh cosh tanh coth asinh acosh atanh atan2
     erf erfc erfinv besseli zeta"""
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -160,7 +161,7 @@ class _Walk:
 
     def _is_exactly(self, expr: Expr, number: int) -> bool:
         """Whether arithmetic in fractions gives this number, so that more digits would change nothing."""
-        if expr.has(Function, Indexed) or not expr.is_rational_function() or not is_modest(expr):
+        if not all(map(_keeps_fractions, preorder_traversal(expr))) or not is_modest(expr):
             return False
         values = {x: self(x) for x in expr.free_symbols}
         if not all(mp.isfinite(value) and abs(value.exp) < _BITS[-1] for value in values.values()):
@@ -179,6 +180,10 @@ class _Walk:
             terms.append(self._total(term, limits[:-1]))
         self.indices.pop(index, None)
         return mp.fsum(terms)
+
+
+def _keeps_fractions(node: Basic) -> bool:
+    return name(node) in _RATIONAL or node.is_Rational or (node.is_Pow and node.exp.is_Integer)
 
 
 def _number(value: Any) -> mpf:

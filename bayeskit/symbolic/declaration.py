@@ -80,7 +80,7 @@ class Declaration:
 
     def __init_subclass__(cls) -> None:
         declared = {parameter.name: parameter for parameter in cls.parameters}
-        for name, annotation in inspect.get_annotations(cls).items():
+        for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
             for domain in getattr(annotation, "__metadata__", ()):
                 given = vars(cls).get(name, REQUIRED)
                 if not isinstance(given, Parameter):

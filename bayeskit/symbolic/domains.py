@@ -79,6 +79,8 @@ class Domain:
 
 def is_whole(value: Expr) -> Basic:
     """The condition that a value is an integer."""
+    if value.is_symbol and value.is_integer is None:  # SymPy would take long to find nothing to simplify.
+        return Eq(floor(value, evaluate=False), value, evaluate=False)
     return Eq(floor(value), value)
 
 

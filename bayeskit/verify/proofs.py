@@ -45,6 +45,11 @@ def _between(lower: Expr, upper: Expr) -> Expr:
     return lower + _OFF_CENTRE * (1 if upper.is_infinite else upper - lower)
 
 
+def _margins(point: Expr, lower: Expr, upper: Expr) -> list[Expr]:
+    """How far a point lies inside each finite limit."""
+    return [side * (point - end) for side, end in ((1, lower), (-1, upper)) if not end.is_infinite]
+
+
 def is_density(measure: Measure, law: Scalar, given: tuple[Boolean, ...], pdf: Expr) -> Identities:
     """The formula has the measure's support, a constant ratio to it, and a primitive that rises by one."""
     x, facts = measure.variable, _interior(measure, given)
@@ -137,8 +142,7 @@ def is_quantile(
     """A proved cdf reaches the level at the formula, which lies in the support."""
     x, facts = measure.variable, Facts(given)
     ranged = claimed.replace(lambda part: part.func in _AREAS, _any_value)
-    gaps = [side * (ranged - end) for side, end in ((1, law.lower), (-1, law.upper)) if not end.is_infinite]
-    if not all(map(facts.nonnegative, gaps)) or (cdf := law.cdf(x)) is None:
+    if not all(map(facts.nonnegative, _margins(ranged, law.lower, law.upper))) or (cdf := law.cdf(x)) is None:
         return None
     density = is_density(measure, law, given, exponential(law.log_pdf(x)))
     reached = expand_log(cdf.xreplace({x: claimed})).replace(
@@ -166,10 +170,7 @@ def is_mode(measure: Measure, given: tuple[Boolean, ...], claimed: Expr) -> Iden
     if measure.atoms or measure.lattice or claimed.is_Piecewise:
         return None
     score = measure.log_density.diff(x)
-    if (
-        smooth_pieces(whole, x, False, facts) == [whole]
-        and all(Facts(given).decide(c.xreplace({x: claimed})) is S.true for c in whole.inside(x, False))
-        and facts.positive(-score.diff(x))
-    ):
+    is_inside = all(map(Facts(given).positive, _margins(claimed, measure.lower, measure.upper)))
+    if is_inside and smooth_pieces(whole, x, False, facts) == [whole] and facts.positive(-score.diff(x)):
         return [Identity(score.xreplace({x: claimed}), S.Zero)]
     return None

@@ -48,7 +48,7 @@ def of_logarithm(log_value: float) -> Reference:
     """A density or an evidence, which need not fit in a double."""
     if abs(log_value) == float("inf"):
         return Reference(mp.exp(log_value), UNDERFLOW)
-    return Reference(value := mp.exp(log_value), value * (RTOL + _ROUNDING * abs(log_value)))
+    return Reference(value := mp.exp(log_value), value * mp.expm1(RTOL + _ROUNDING * abs(log_value)))
 
 
 def far_along(expr: Expr, symbol: Symbol, point: Expr, values: Mapping[str, Any]) -> Reference:

@@ -271,3 +271,17 @@ def test_plot_writes_a_figure(arguments, tmp_path):
 def test_starting_loads_neither_matplotlib_nor_scipy():
     script = "import sys, bayeskit.cli.estimate; print(sorted({'matplotlib', 'scipy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_labels_that_look_the_same_are_one_group():
+    rows = records("estimate", COUNTS, "--by", "desk", data="desk,y\ncaf\u00e9,1\ncafe\u0301,3\n")
+    assert [(row["desk"], row["observations"]) for row in rows] == [("café", 2)]
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "json"])
+def test_output_is_the_same_however_many_rows_are_written_at_once(format, monkeypatch):
+    data = 'name,N,y\n"a, ""b""",5,1\nc,7,2\nlonger name,5000,3\n'
+    whole = run("estimate", POLL, "a=1", "b=1", "--format", format, data=data).stdout
+    monkeypatch.setattr("bayeskit.cli.tables._ROWS_AT_ONCE", 2)
+    assert run("estimate", POLL, "a=1", "b=1", "--format", format, data=data).stdout == whole
+    assert format != "csv" or list(csv.reader(io.StringIO(whole)))[1][0] == 'a, "b"'

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
 import pytest
-from sympy import Rational, Symbol, log, polygamma
+from sympy import Min, Rational, Symbol, log, polygamma
 
 from bayeskit.evaluate.exact import exact
 from bayeskit.symbolic.functions import gamma_p
@@ -37,7 +37,7 @@ def test_threads_that_change_mpmaths_precision_disturb_no_value():
         assert max(abs(mpmath.mpf(value) / expected - 1) for value in found) < 1e-58
 
 
-@pytest.mark.parametrize("zero", [log(x / 2), x - 2])
+@pytest.mark.parametrize("zero", [log(x / 2), x - 2, 1 - Min(1, x)])
 def test_a_term_that_is_exactly_zero_calls_for_no_more_digits(zero, monkeypatch):
     precisions, psi = [], mp.psi
     monkeypatch.setattr(mp, "psi", lambda *arguments: precisions.append(mp.prec) or psi(*arguments))
