@@ -7,7 +7,7 @@ holds it takes hours, however short the formula.
 from functools import lru_cache
 from math import comb, prod
 
-from sympy import Add, Basic, Expr, Mul, Pow, exp, factor, factor_terms, together
+from sympy import Add, Basic, Expr, Mul, Pow, cancel, exp, factor, factor_terms, together
 
 _HIGHEST_DEGREE = 32
 _MOST_TERMS = 4000
@@ -29,6 +29,11 @@ def factored(expr: Expr) -> Expr:
     """The irreducible factors if they can be had quickly, and otherwise only the common ones."""
     bases = (each.base if each.is_Pow else each for each in Mul.make_args(expr))
     return factor(expr) if all(map(is_modest, bases)) else factor_terms(together(expr))
+
+
+def cancelled(expr: Expr) -> Expr:
+    """A fraction in its lowest terms if those can be had quickly, and otherwise without common factors."""
+    return cancel(expr) if is_modest(expr) else factor_terms(together(expr))
 
 
 @lru_cache(maxsize=4096)

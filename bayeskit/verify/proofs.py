@@ -16,7 +16,7 @@ from bayeskit.notation.declaration import plain
 from bayeskit.symbolic import functions
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
-from bayeskit.symbolic.polynomials import is_modest
+from bayeskit.symbolic.polynomials import cancelled, is_modest
 from bayeskit.symbolic.tidy import exponential, tidy
 from bayeskit.verify.identities import Identity
 
@@ -113,9 +113,8 @@ def _moments_by_parts(measure: Measure, facts: Facts, order: int) -> list[Expr] 
     x = measure.variable
     if measure.atoms or measure.lattice or not kernel_of(measure.log_density, x)[0]:
         return None
-    if not is_modest(score := measure.log_density.diff(x)) or not (
-        score := cancel(score)
-    ).is_rational_function(x):
+    score = cancelled(measure.log_density.diff(x))
+    if not is_modest(score) or not score.is_rational_function(x):
         return None
     ends = facts.refine(measure.lower), facts.refine(measure.upper)
     s = score.as_numer_denom()[1]

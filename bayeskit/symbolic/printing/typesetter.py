@@ -120,7 +120,7 @@ class Typesetter(Expressions):
                 return self._weighted(weights, [law("PointMass", value) for value in values])
             case "Mixture", weights, laws:
                 return self._weighted(weights, laws)
-            case "Truncated", inner, lower, upper:
+            case "Truncated", inner, Expr() as lower, Expr() as upper:
                 brackets = "[("[bool(lower.is_infinite)] + "])"[bool(upper.is_infinite)]
                 limits = Fence(joined(boxes.COMMA, map(self.small, (lower, upper))), brackets)
                 return Row(self.factor(inner), Scripts(Glyph(r"\big|", "|", 0.4), limits))
