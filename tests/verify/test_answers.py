@@ -110,3 +110,17 @@ def test_a_formula_that_is_off_in_its_thirtieth_digit_fails_its_own_check(result
     right = getattr(derive("r ~ Gamma(a, rate=b); x[i] ~ Poisson(r)", time_limit=30), result)()
     assert right.verify().status == "proved"
     assert replace(right, expr=right.expr * (1 + Rational(1, 10**30))).verify().status == "failed"
+
+
+def test_a_density_may_be_answered_with_its_support():
+    pdf = derive("x ~ Rayleigh(1)").pdf()
+    assert pdf.check("Piecewise((x*exp(-x^2/2), x > 0), (0, True))")
+    assert pdf.check("x*exp(-x^2/2)").counterexample["x"] < 0
+
+
+def test_a_mode_that_may_lie_at_a_limit_need_not_be_a_level_point():
+    assert derive("m ~ Exponential(rate=c); y ~ Normal(m, sigma)", time_limit=30).mode().verify()
+
+
+def test_a_density_far_below_the_range_of_doubles_is_judged_by_its_logarithm():
+    assert derive("x ~ Weibull(shape=k, scale=s)").pdf().verify()
