@@ -5,10 +5,11 @@ Terms with the same function are merged exactly, before any of them is rounded.
 
 from collections import defaultdict
 
-from sympy import Add, Basic, Expr, Indexed, Mul, S, Sum, Symbol, factor, log
+from sympy import Add, Basic, Expr, Indexed, Mul, Pow, S, Sum, Symbol, log
 
 from bayeskit.compile.logarithms import by_stirling, log1p, log_of, name, softplus, xlogx
 from bayeskit.compile.lower import as_affine
+from bayeskit.symbolic.polynomials import factored
 
 
 def linear_factors(expr: Expr, x: Symbol) -> Expr:
@@ -18,11 +19,11 @@ def linear_factors(expr: Expr, x: Symbol) -> Expr:
         base = part.args[0]
         if not base.is_Add or base.is_positive or as_affine(base, x) or not base.is_polynomial(x):
             return part
-        if any(power.exp.is_Integer and power.exp > 4 for power in base.atoms(type(x**2))):
+        if any(power.exp.is_Integer and power.exp > 4 for power in base.atoms(Pow)):
             return part
-        factored = factor(base)
-        if all(as_affine(each.as_base_exp()[0], x) for each in Mul.make_args(factored)):
-            return part.func(factored, *part.args[1:], evaluate=False)
+        product = factored(base)
+        if all(as_affine(each.as_base_exp()[0], x) for each in Mul.make_args(product)):
+            return part.func(product, *part.args[1:], evaluate=False)
         return part
 
     return expr.replace(lambda part: has_pole(part) and part.args[0].has(x), split)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sympy import And, Basic, Expr, ImmutableMatrix, Indexed, MatrixSymbol, S
@@ -17,14 +17,12 @@ from bayeskit.evaluate import stand_ins
 from bayeskit.evaluate.checks import Check, Fault, first, not_finite, shown
 from bayeskit.evaluate.containers import any_container, labels_of, operands_of
 from bayeskit.evaluate.keywords import as_numbers, read_shapes
+from bayeskit.evaluate.strays import Stray, strays_of
 from bayeskit.evaluate.values import Recipe, Values
 from bayeskit.notation.declaration import Condition, Statistic, leaves, name_of
 from bayeskit.options import current
 from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
-
-if TYPE_CHECKING:
-    from bayeskit.evaluate.strays import Stray
 
 __all__ = ["Values", "bind"]
 
@@ -148,10 +146,8 @@ class _Plan:
         wanted |= set(map(name_of, leaves(*(each.relation for each in further))))
         stated = [each for joint in joints for each in joint.conditions] + further
         self._find_checks(stated, [s for s in statistics if not s.symbol.is_Matrix], wanted, available)
-        for joint in (joint for joint in joints if joint.unproved):
-            from bayeskit.evaluate.strays import strays_of
-
-            self.checks += [each for each in strays_of(joint) if each.names and set(each.names) <= available]
+        strays = (each for joint in joints for each in strays_of(joint))
+        self.checks += [each for each in strays if each.names and set(each.names) <= available]
         self.compared = {name for check in self.checks for name in check.names}
 
     def _find_recipes(self, statistics: Sequence[Statistic], settled: Mapping[str, Expr]) -> set[str]:

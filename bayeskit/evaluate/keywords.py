@@ -14,7 +14,7 @@ def as_numbers(name: str, value: Any) -> Any:
     try:
         if type(value) in (float, int, bool):
             return float(value)
-        if np.ma.is_masked(value):
+        if hasattr(value, "filled") and np.ma.is_masked(value):  # numpy.ma is slow to import
             raise DataError(f"{name} has masked entries. Remove them, or fill them in.")
         array = np.asarray(value)
         if array.dtype == object and not any(isinstance(item, str | bytes | None) for item in array.flat):

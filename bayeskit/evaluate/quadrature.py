@@ -34,7 +34,7 @@ from bayeskit.kernels.report import Field, Status, Task
 from bayeskit.symbolic.measure import Measure
 
 _KEPT_ROWS = 1 << 18  # the moments of a batch up to this size are computed only once
-_FLAT = 1e5  # a spread at which the probabilities of neighbouring integers can agree to the last digits
+_FLAT = 1e4  # a spread at which the probabilities of neighbouring integers can agree to the last digits
 _STEP = Dummy("the step", integer=True)
 _CENTRAL = 1e-3  # the grid gives no quantile further out than this
 
@@ -81,9 +81,9 @@ class Quadrature(Route):
     def log_total(self, rows: Rows, offset: Expr) -> Answer:
         found = self._total_of(rows)
         value = found.fields[Field.LOG_TOTAL].copy()
-        for way in np.unique(found.way):
+        for way in _ways(found):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
-            value[chosen] += self._left_out(Way(way), among(rows, chosen), found.reference[chosen], offset)
+            value[chosen] += self._left_out(way, among(rows, chosen), found.reference[chosen], offset)
         doubt = doubt_of(found.fields)
         answer = answer_from(found.fields, value, doubt + log_error(value), doubt <= 4 * self.rtol)
         return answer.refuse(np.isnan(value), Status.NOT_REAL, found.fields[Field.PLACE])
@@ -168,7 +168,7 @@ class Quadrature(Route):
             inside &= points == np.floor(points)
         found = self._total_of(rows)
         value, bulk = np.full(points.shape, -np.inf), found.fields[Field.PLACE, :, None]
-        for way in map(Way, np.unique(found.way)):
+        for way in _ways(found):
             chosen = np.flatnonzero((found.way == way) & (found.fields[Field.STATUS] == Status.DONE))
             own, at = among(rows, chosen), np.where(inside, points, bulk)[chosen]
             exactly = partial(self._log_density_at, way, own, found.reference[chosen])
@@ -331,6 +331,10 @@ class Quadrature(Route):
         # An integer quantile is exact unless the level lies within the cdf's error of a step.
         most = max(1e-8, self.rtol) if self.measure.lattice and task == Task.QUANTILES else 4 * self.rtol
         return ((error <= allowed) | (error == 0)).all(axis=1) & (doubt_of(fields) <= most)
+
+
+def _ways(found: Findings) -> list[Way]:
+    return [way for way in Way if (found.way == way).any()]
 
 
 def _size(value: Floats) -> Floats:

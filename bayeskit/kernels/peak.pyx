@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from bayeskit.kernels.boxes cimport CAP, Box, Boxes
 from bayeskit.kernels.cumulative cimport Entry, in_order
 from bayeskit.kernels.report cimport DONE
-from bayeskit.kernels.vector cimport larger
+from bayeskit.kernels.vector cimport larger, smaller
 
 
 cdef inline bint falls(const Box* box) noexcept nogil:
@@ -19,9 +19,9 @@ cdef inline bint rises(const Box* box) noexcept nogil:
     return box.down <= 0 and not falls(box)
 
 
-cdef inline double margin(Peak peak) noexcept nogil:
-    """Heights closer than this are tied."""
-    return 4 * peak.noise + 1e-14
+cdef inline double margin(Peak peak, const Box* box) noexcept nogil:
+    """A box whose height is closer than this to the peak's is tied with it."""
+    return 4 * larger(peak.noise, smaller(box.noise, 1e-13)) + 1e-14
 
 
 cdef inline bint is_stronger(const Box* pole, const Box* earlier) noexcept nogil:
@@ -61,7 +61,7 @@ cdef Peak highest_peak(Boxes boxes) noexcept nogil:
 
 
 cdef bint is_unsettled(Boxes boxes, const Box* box, Peak peak) noexcept nogil:
-    if box.state == CAP or box.top < peak.height - margin(peak) or box.top == -INFINITY:
+    if box.state == CAP or box.top < peak.height - margin(peak, box) or box.top == -INFINITY:
         return False
     return not (falls(box) or rises(box) or larger(box.up, box.down) < 1e-250) and boxes.can_split(box)
 
@@ -69,19 +69,23 @@ cdef bint is_unsettled(Boxes boxes, const Box* box, Peak peak) noexcept nogil:
 cdef double first_summit(Boxes boxes, Peak peak) noexcept nogil:
     """The first end of a box that is as high as any, and from which the density does not go on rising."""
     cdef Entry* entries = in_order(boxes)
-    cdef double place = NAN, enough = peak.height - margin(peak), half_step = 0.5 if boxes.lattice else 0
+    cdef double place = NAN, enough, half_step = 0.5 if boxes.lattice else 0
     cdef Box* box
     cdef Box* after
+    cdef bint goes_on
     cdef int i
     for i in range(boxes.count if entries != NULL else 0):
         box = &boxes.at[entries[i].index]
         after = &boxes.at[entries[i + 1].index] if i + 1 < boxes.count else NULL
         if box.state == CAP:
             continue
+        enough = peak.height - margin(peak, box)
         if box.left >= enough and not rises(box):
             place = snapped(boxes, box, box.a + half_step)
             break
-        if box.right >= enough and (after == NULL or after.state == CAP or not after.left >= box.right - margin(peak)):
+        # On the integers, the next box starts at another point, which is at best tied with this one.
+        goes_on = after != NULL and after.state != CAP and after.left >= box.right - margin(peak, box)
+        if box.right >= enough and (boxes.lattice or not goes_on):
             place = snapped(boxes, box, box.b - half_step)
             break
     free(entries)

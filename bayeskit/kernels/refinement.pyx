@@ -20,6 +20,7 @@ cdef enum:
     GROUP = BLOCK // ORDER  # panels evaluated together
     # Summing a panel's polynomial over this many integers or more needs only one Euler-Maclaurin term.
     WIDE_LATTICE = 16384
+    MOST_VISITS = 30000000  # to boxes, over all rounds: a peak that is lost in rounding draws them out
 
 cdef double SMOOTH = 64  # the most curvature, times the squared width, in a panel
 cdef double STEEP = 40  # the most that the log-density changes across a panel
@@ -41,13 +42,16 @@ cdef const double* gauss_nodes() noexcept nogil:
 cdef Outcome refine(Boxes boxes, Goal goal) noexcept nogil:
     """Work on the boxes, the heaviest first, until all that matters to the goal is integrated."""
     cdef int[GROUP] group
-    cdef int i, count, grouped
+    cdef int i, count, grouped, visits = 0
     cdef double floor, cut, log_total = -INFINITY
     cdef bint busy = True
     cdef Box* box
     for i in range(boxes.count):
         boxes.at[i].weight = INFINITY
     while busy and boxes.status == DONE:
+        visits += boxes.count
+        if visits > MOST_VISITS:
+            boxes.fail(TOO_ROUGH, boxes.at[boxes.count - 1].anchor + boxes.at[boxes.count - 1].a)
         log_total = weigh(boxes, goal)
         floor = larger(goal.log_least, log_total) + goal.log_depth + log(0.05 * goal.rtol / max(boxes.count, 100))
         cut = larger(floor, first_in_line(boxes, floor) - 12)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from mpmath import mp
 from pytest import approx
 
 from bayeskit.compile.centring import change_from
@@ -15,6 +14,7 @@ from bayeskit.compile.rounding import UNBOUNDED, rounding_error
 from bayeskit.evaluate.batch import Batch
 from bayeskit.evaluate.routine import Routine
 from bayeskit.symbolic.parse import parse_expression
+from bayeskit.symbolic.precision import mp
 
 X, LOW, HIGH = leaf("x"), leaf("low"), leaf("high")
 

@@ -221,3 +221,11 @@ def test_the_mode_of_a_very_flat_count_is_exact():
 def test_a_count_that_the_data_pin_to_zero():
     post = bk.Model("t ~ Binomial(5, 2/5); x[i] ~ DiscreteUniform(t, 6)").posterior(x=[0, 3])
     assert (post.mean(), post.var(), post.median(), post.mode()) == (0, 0, 0, 0)
+
+
+def test_of_two_tied_counts_the_smaller_is_the_mode():
+    k = np.arange(1.0, 300)
+    with bk.options(route="quadrature"):
+        poisson, binomial = bk.Model("n ~ Poisson(l)").posterior, bk.Model("n ~ Binomial(N, 1/2)").posterior
+        assert poisson(l=k + 1).mode().tolist() == binomial(N=2 * k + 1).mode().tolist() == k.tolist()
+        assert poisson(l=k + 1e-7).mode().tolist() == k.tolist()
