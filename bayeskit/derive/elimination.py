@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import permutations
+from itertools import pairwise, permutations
+from typing import Any
 
-from sympy import Add, Basic, Expr, S, Symbol, count_ops, log, oo, pi
+from sympy import Add, Basic, Expr, Le, Lt, S, Symbol, count_ops, log, oo, pi
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation
@@ -15,7 +16,7 @@ from bayeskit.derive.recognise import normalise
 from bayeskit.derive.squares import completed
 from bayeskit.derive.support import is_inequality, restricted
 from bayeskit.families import Truncated
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.notation.declaration import plain
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
@@ -23,7 +24,6 @@ from bayeskit.symbolic.tidy import tidy
 
 _LARGEST = 250  # operations in the terms of one unknown, beyond which recognition is slow and seldom succeeds
 _MOST_ORDERED = 3
-_LINE = (-oo, oo, False, ())
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Integrand:
         """The density of the other unknowns, with these as known symbols."""
         known = [space for space in self.spaces if space.variable in unknowns]
         spaces = tuple(space for space in self.spaces if space not in known)
-        return replace(self, spaces=spaces, given=(*self.given, *_inside(known)))
+        return replace(self, spaces=spaces, given=(*self.given, *inside(known)))
 
 
 @lru_cache(maxsize=256)
@@ -114,16 +114,24 @@ def _almost_surely(condition: Boolean, given: tuple[Boolean, ...]) -> bool:
     return is_inequality(condition) and Facts(given).nonnegative(condition.gts - condition.lts)
 
 
+def _as_normal(measure: Measure) -> Any:
+    """The completed square of a normal kernel on the whole line, or None."""
+    is_line = (measure.lower, measure.upper) == (-oo, oo) and not (measure.lattice or measure.atoms)
+    return completed(measure.log_density, measure.variable) if is_line else None
+
+
 def _symbols(space: Measure) -> set[Basic]:
     return set().union(*(e.free_symbols for e in (space.variable, space.log_density, *sum(space.atoms, ()))))
 
 
-def _inside(spaces: Iterable[Measure]) -> list[Boolean]:
-    pairs = (
-        pair for s in spaces if not s.atoms for pair in ((s.lower, s.variable, s), (s.variable, s.upper, s))
-    )
-    finite = ((plain(a), plain(b), s) for a, b, s in pairs if not (a - b).is_infinite)
-    return [a <= b if space.lattice else a < b for a, b, space in finite]
+def inside(spaces: Iterable[Measure]) -> list[Boolean]:
+    """That each variable without atoms lies between its limits."""
+    return [
+        (Le if space.lattice else Lt)(plain(low), plain(high))
+        for space in spaces
+        for low, high in pairwise((space.lower, space.variable, space.upper))
+        if not (space.atoms or (high - low).is_infinite)
+    ]
 
 
 @lru_cache(maxsize=512)
@@ -134,11 +142,10 @@ def without(integrand: Integrand, unknown: Symbol) -> Integrand | None:
     if count_ops(measure.log_density) > _LARGEST or any(unknown in _symbols(space) for space in others):
         return None
     support = tuple(relation for relation in integrand.support if not relation.has(unknown))
-    is_line = (measure.lower, measure.upper, measure.lattice, measure.atoms) == _LINE
-    if is_line and (found := completed(measure.log_density, unknown)):
+    if found := _as_normal(measure):
         log_total = found[1] + (log(2 * pi) - log_of(found[0].precision)) / 2
         return replace(integrand, spaces=others, log_density=rest + log_total, support=support)
-    given = (*integrand.given, *integrand.needs, *_inside(others))
+    given = (*integrand.given, *integrand.needs, *inside(others))
     match = normalise(measure, given)
     remaining = [space.variable for space in others]
     # A truncated law's normaliser is a difference of cdfs, harder to integrate than what it replaces.
@@ -185,7 +192,7 @@ def joint_expectation(integrand: Integrand, function: Expr) -> Found | None:
     integrand = reduced(integrand.around(held), held)
     for x in (x for x in integrand.unknowns[::-1] if x in held):
         others = [space for space in integrand.spaces if space.variable != x]
-        given = (*integrand.given, *integrand.needs, *_inside(others))
+        given = (*integrand.given, *integrand.needs, *inside(others))
         rest = without(integrand, x)
         inner = expectation(function, integrand.conditional(x)[0], given) if rest else None
         if rest is None or inner is None:
@@ -205,11 +212,9 @@ def joint_mode(integrand: Integrand) -> tuple[dict[Symbol, Expr], tuple[Boolean,
         others = tuple(space for space in integrand.spaces if space.variable != x)
         measure, rest = integrand.conditional(x)
         found: Found | None
-        if (measure.lower, measure.upper, measure.lattice, measure.atoms) == _LINE and (
-            square := completed(measure.log_density, x)
-        ):
+        if square := _as_normal(measure):
             found, height = Found(square[0].centre), square[1]
-        elif not measure.atoms and (found := mode_of(measure, Facts((*integrand.given, *_inside(others))))):
+        elif not measure.atoms and (found := mode_of(measure, Facts((*integrand.given, *inside(others))))):
             height = measure.log_density.xreplace({x: found.expr})
         else:
             continue

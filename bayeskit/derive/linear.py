@@ -18,7 +18,6 @@ from sympy import (
     S,
     Symbol,
     Transpose,
-    cancel,
     factor_terms,
     oo,
 )
@@ -27,10 +26,11 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bayeskit.derive.elimination import Integrand
 from bayeskit.families import Flat, Jeffreys, MultivariateNormal, Normal
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.notation.assumptions import is_jeffreys
 from bayeskit.notation.declaration import Declaration, Variable
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.polynomials import cancelled
 
 
 class Block(NamedTuple):
@@ -84,17 +84,16 @@ def linear_model(declaration: Declaration) -> LinearModel | None:
     blocks, factors = [], set()
     for variable in (v for v in normal if v is not noise):
         factor, spread = _split(spreads[variable], noise.symbol) if noise else (S.One, spreads[variable])
-        blocks.append(Block(variable, spread, factor != 1))
-        factors |= {factor} - {S.One}
-        if not is_linear(blocks[-1].mean, symbols) or (
-            noise and (spread.has(noise.symbol) or blocks[-1].mean.has(noise.symbol))
+        block = Block(variable, spread, factor != 1)
+        if not is_linear(block.mean, symbols) or (
+            noise and any(e.has(noise.symbol) for e in (spread, block.mean))
         ):
             return None
-    return (
-        LinearModel(coefficients, tuple(blocks), noise, Mul(*factors))
-        if len(factors) <= 1 and blocks
-        else None
-    )
+        blocks.append(block)
+        factors |= {factor} - {S.One}
+    if len(factors) > 1 or not blocks:
+        return None
+    return LinearModel(coefficients, tuple(blocks), noise, Mul(*factors))
 
 
 def _is_flat(variable: Variable) -> bool:
@@ -132,7 +131,7 @@ def noise_prior(model: LinearModel) -> Measure:
     x, law = model.noise.symbol, model.noise.law
     if not is_jeffreys(law):
         return law.measure(x)  # type: ignore[attr-defined]
-    slope = cancel(model.scale.diff(x) / model.scale).as_independent(x, as_Add=False)[1]
+    slope = cancelled(model.scale.diff(x) / model.scale).as_independent(x, as_Add=False)[1]
     lower = Max(0, law.lower) if x.is_nonnegative else law.lower  # type: ignore[attr-defined]
     return Measure(x, log_of(Abs(slope)), lower, law.upper)  # type: ignore[attr-defined]
 

@@ -101,22 +101,15 @@ def solve(model: LinearModel, declaration: Declaration) -> Solution | None:
     pull = MatAdd(
         *(e.design.T * e.weight * (e.target - e.design * centre) for e in everything[len(priors) :])
     ).doit()
-    mean = (
-        (centre + Inverse(precision).doit(inv_expand=False) * pull)
-        if priors or len(data) > 1
-        else _least_squares(everything[0])
-    )
+    if priors or len(data) > 1:
+        mean = centre + Inverse(precision).doit(inv_expand=False) * pull
+    else:
+        mean = _least_squares(everything[0])
     gaps = [(e.target - e.design * mean, e.weight) for e in everything]
     residual = sum(_quadratic(gap, weight) for gap, weight in gaps)
     freedom = sum(e.target.rows for e in everything) - size
-    return Solution(
-        model,
-        precision,
-        mean,
-        residual,
-        S(freedom),
-        tuple(vector_mean(b.variable.symbol, b.variable.range) for b in data if b.variable.range),
-    )
+    statistics = tuple(vector_mean(b.variable.symbol, b.variable.range) for b in data if b.variable.range)
+    return Solution(model, precision, mean, residual, S(freedom), statistics)
 
 
 def _quadratic(gap: Expr, weight: Expr) -> Expr:
@@ -140,13 +133,9 @@ def _inverse(spread: Expr, size: Expr) -> Expr:
 
 
 def _prior(block: Block, size: Expr) -> _Equation:
-    target = (
-        block.mean
-        if block.mean.is_Matrix
-        else block.mean * OneMatrix(size, 1)
-        if block.mean != 0
-        else ZeroMatrix(size, 1)
-    )
+    target = block.mean
+    if not target.is_Matrix:
+        target = ZeroMatrix(size, 1) if target == 0 else target * OneMatrix(size, 1)
     return _Equation(Identity(size), target, _inverse(block.spread, size))
 
 

@@ -35,6 +35,8 @@ from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.notation.declaration import Range, leaves, name_of
 
 _SCALARS = (MatrixElement, Trace, Determinant)
+_ASYMMETRY = 1e-12
+_WORST_CONDITION = 1e9  # which leaves seven digits
 
 
 def matrix_value(expr: Basic, values: Mapping[str, Any], over: Range | None = None, rows: Any = ()) -> Any:
@@ -58,7 +60,42 @@ def matrix_value(expr: Basic, values: Mapping[str, Any], over: Range | None = No
     try:
         return _Evaluation(arrays, values).of(expr)
     except np.linalg.LinAlgError:
-        raise DataError(f"a matrix that {expr} inverts is singular.") from None
+        raise DataError(f"a matrix that {expr} inverts is singular, or too nearly so to invert.") from None
+
+
+def covariance_root(cov: Any, name: str) -> Any:
+    """The Cholesky factor of the covariance of a variable, which is checked to be one."""
+    sizes = np.sqrt(np.abs(np.diagonal(cov, axis1=-2, axis2=-1)))
+    is_symmetric = np.abs(cov - cov.mT) <= _ASYMMETRY * sizes[..., None] * sizes[..., None, :]
+    require_covariance(is_symmetric.all(axis=(-2, -1)), name, "symmetric")
+    try:
+        return np.linalg.cholesky(cov)
+    except np.linalg.LinAlgError:
+        least = np.linalg.eigvalsh(cov)[..., 0]
+        require_covariance(least > max(least.min(), 0), name, "positive definite")
+        raise
+
+
+def require_covariance(holds: Any, name: str, wanted: str) -> None:
+    """Name the first covariance in a batch that is not as wanted. Axes of length one have no index."""
+    if not holds.all():
+        index = "".join(f"[{k}]" for k in np.argwhere(~holds.squeeze())[0])
+        raise DataError(f"the covariance of {name}{index} must be {wanted}, but it is not.")
+
+
+def _solved(matrix: Any, right: Any) -> Any:
+    """NumPy raises only at a pivot of exactly zero. Here the units of the rows and columns do not matter."""
+    scaled = matrix
+    for _ in range(4):
+        rows, columns = (np.abs(scaled).max(axis=axis, keepdims=True) for axis in (-1, -2))
+        scaled = scaled / np.sqrt(np.maximum(rows * columns, np.finfo(float).tiny))
+    if not (np.linalg.cond(scaled) < _WORST_CONDITION).all():
+        raise np.linalg.LinAlgError
+    return np.linalg.solve(matrix, right)
+
+
+def _is_log_determinant(expr: Basic) -> bool:
+    return isinstance(expr, log) and isinstance(expr.args[0], Determinant)
 
 
 class _Evaluation:
@@ -78,13 +115,12 @@ class _Evaluation:
             return np.trace(self.of(expr.arg), axis1=-2, axis2=-1)
         if isinstance(expr, Determinant):
             return np.linalg.det(self.of(expr.arg))
-        if isinstance(expr, log) and isinstance(expr.args[0], Determinant):
-            return np.linalg.slogdet(self.of(expr.args[0].arg)).logabsdet
+        if _is_log_determinant(expr):
+            sign, size = np.linalg.slogdet(self.of(expr.args[0].arg))
+            return np.where(sign < 0, np.nan, size)
         parts: dict[Basic, Symbol] = {}
         for part in (walk := preorder_traversal(expr)):
-            if isinstance(part, _SCALARS) or (
-                isinstance(part, log) and isinstance(part.args[0], Determinant)
-            ):
+            if isinstance(part, _SCALARS) or _is_log_determinant(part):
                 parts.setdefault(part, Symbol(f"part {len(parts)}", real=True))
                 walk.skip()
         numbers = {symbol.name: self.of(part) for part, symbol in parts.items()}
@@ -127,7 +163,7 @@ class _Evaluation:
                 continue
             for _ in range(abs(power)):
                 if power < 0:
-                    result = np.linalg.solve(value, np.eye(self._size(columns)) if result is None else result)
+                    result = _solved(value, np.eye(self._size(columns)) if result is None else result)
                 else:
                     result = value if result is None else value @ result
         return scale[..., None, None] * result

@@ -1,129 +1,180 @@
-"""A prior must stay where the likelihood makes sense. Where that is not proved, a search looks for a breach.
+"""A prior must stay where the likelihood makes sense, and a typed density must not turn negative.
 
-Boxes in which interval arithmetic shows the condition to hold are dropped. The rest are halved, worst first.
+Where the algebra does not prove that, a search does, at the values of the other symbols.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
-from sympy import Add, And, Indexed, S, Symbol
+from sympy import And, Basic, Expr, Mul, Not, Piecewise, S, Symbol, factor_terms, log
 
-from bayeskit.compile.derivative import derivative
-from bayeskit.compile.graph import ONE
-from bayeskit.compile.lower import Lowering, NotCompilable
-from bayeskit.derive.elimination import Integrand
+from bayeskit.derive.elimination import Integrand, inside
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.support import stray_message
 from bayeskit.evaluate.arithmetic import aligned, elementwise
-from bayeskit.evaluate.boxes import Bounds, middles
 from bayeskit.evaluate.checks import Fault, first, shown
-from bayeskit.evaluate.expression import evaluator
-from bayeskit.notation.declaration import Condition, leaves, name_of
+from bayeskit.families import Flat
+from bayeskit.notation.assumptions import is_jeffreys
+from bayeskit.notation.declaration import Variable, leaves, name_of, unindexed
+from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import by_name
-
-_FARTHEST = 1e100
-_ROUNDING = 1e-12  # 0.6 + 0.4 may be above one in doubles
-_ROUNDS = 70  # for each unknown
-_MOST_BOXES = 1 << 14
-_ROWS = 1 << 10  # searched together
 
 
 class Stray:
-    """One condition on the unknowns, to be checked at the values of the other symbols."""
+    """A formula that must not be negative anywhere that some laws reach.
 
-    def __init__(self, joint: Joint, condition: Condition) -> None:
-        self._reason = condition.reason
-        gap = by_name(condition.relation.gts - condition.relation.lts, joint.names)
-        priors = Integrand.of(replace(joint, log_kernel=S.Zero, support=()))
-        priors = priors.around([x for x in joint.unknowns if gap.has(x)])
-        self._spaces, self._unknowns = priors.spaces, priors.unknowns
-        parts = [gap, Add(priors.log_density, *(s.log_density for s in priors.spaces)), And(*priors.support)]
-        ends = (end for space in self._spaces for end in (space.lower, space.upper))
-        self._symbols = sorted(leaves(*parts, *ends) - set(self._unknowns), key=str)
-        self.names = [name_of(x) for x in self._symbols]
-        scalars = {x: Symbol(name_of(x), real=True) for x in self._symbols if isinstance(x, Indexed)}
-        self._indexed, self._gap = bool(scalars), gap.xreplace(scalars)
-        lowered = Lowering()
-        nodes = [lowered(part.xreplace(scalars)) for part in parts]
-        slopes = [derivative(nodes[0], lowered(x), ONE) for x in self._unknowns]
-        self._bounds, self._slopes = Bounds(nodes, self._unknowns), Bounds(slopes, self._unknowns)
-        self._whole = np.array([space.lattice for space in self._spaces])
+    Parameters
+    ----------
+    places
+        The variables to name in a message, each as a formula in those of the laws.
+    """
+
+    _needs_proof = True
+
+    def __init__(
+        self, joint: Joint, gap: Expr, laws: tuple[Measure, ...], places: Mapping[Symbol, Expr], reason: str
+    ) -> None:
+        from bayeskit.evaluate.breaches import Search
+
+        region = Integrand.of(replace(joint, priors=laws, log_kernel=S.Zero, support=()))
+        region = region.around([x for x in region.unknowns if any(e.has(x) for e in (gap, *places.values()))])
+        formulas = (formula for space in region.spaces for formula in space.formulas)
+        held = leaves(gap, region.log_density, *region.support, *formulas, *places.values())
+        self._symbols = sorted(held - set(region.unknowns), key=str)
+        self._indexed = any(x.is_Indexed for x in self._symbols)
+        self._unknowns, self._places, self._reason = region.unknowns, places, reason
+        spaces = tuple(replace(s, lower=unindexed(s.lower), upper=unindexed(s.upper)) for s in region.spaces)
+        self._search = Search(unindexed(gap), replace(region, spaces=spaces))
+        self.names = list(map(name_of, self._symbols))
 
     def holds(self, values: Mapping[str, Any]) -> bool:
         """Whether no breach is found."""
         return self.fault(values) is None
 
-    def fault(self, values: Mapping[str, Any], *_: Any) -> Fault | None:
-        """The rows in which the prior has mass where the condition fails, if there are any."""
+    def fault(self, values: Mapping[str, Any]) -> Fault | None:
+        """The rows in which the formula is negative, or cannot be shown not to be, if there are any."""
         arrays = aligned(self._symbols, values, self._indexed)
         shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
         flat = {name: np.broadcast_to(array, shape).ravel() * 1.0 for name, array in arrays.items()}
-        points = np.empty((*shape, len(self._unknowns)))
-        rows = points.reshape(-1, len(self._unknowns))
-        with np.errstate(all="ignore"):
-            for part in (slice(start, start + _ROWS) for start in range(0, len(rows), _ROWS)):
-                rows[part] = self._breaches({name: a[part] for name, a in flat.items()}, len(rows[part]))
-        if not (failing := ~np.isnan(points[..., 0])).any():
+        points, is_open = self._search(flat, int(np.prod(shape)))
+        if not (failing := (~np.isnan(points[:, 0]) | (is_open & self._needs_proof)).reshape(shape)).any():
             return None
-        index = first(failing)
+        index, row = first(failing), failing.argmax()
         given = " and ".join(
-            shown(name_of(x), values[name_of(x)], index[: -1 if self._indexed and x.is_Symbol else None])
+            shown(name_of(x), values[name_of(x)], index[: -1 if self._indexed and not x.is_Indexed else None])
             for x in self._symbols
         )
-        point = {x: f"{value:.6g}" for x, value in zip(self._unknowns, points[index], strict=True)}
-        message = f"with {given}, " * bool(given) + stray_message(point, self._reason)
+        at = {name: column[row] for name, column in flat.items()}
+        at |= {x.name: value for x, value in zip(self._unknowns, points[row], strict=True)}
+        point = {x: f"{elementwise(unindexed(place))(at):.6g}" for x, place in self._places.items()}
+        message = f"with {given}, " * bool(given) + (self._doubt() if is_open[row] else self._breach(point))
         return Fault(failing.any(axis=-1) if self._indexed else failing, message)
 
-    def _breaches(self, known: Mapping[str, Any], size: int) -> Any:
-        """For each row, a point with prior mass at which the condition fails, or else NaN."""
-        ends = [[elementwise(e)(known) + np.zeros(size) for e in (s.lower, s.upper)] for s in self._spaces]
-        lows, highs = np.clip(ends, -_FARTHEST, _FARTHEST).transpose(1, 2, 0)
-        row, found = np.arange(size), np.full(lows.shape, np.nan)
-        for turn in range(_ROUNDS * len(self._unknowns)):
-            least = self._least({name: a[row] for name, a in known.items()}, lows, highs)
-            live = np.flatnonzero((least < -_ROUNDING) & np.isnan(found[row, 0]))
-            live = live[np.lexsort((least[live], row[live]))]
-            rank = np.arange(len(live)) - np.searchsorted(row[live], row[live])
-            if not len(live := live[rank < _MOST_BOXES // max(size, 16)]):
-                break
-            row, lows, highs = row[live], lows[live], highs[live]
-            centres = np.where(self._whole, np.floor(middles(lows, highs)), middles(lows, highs))
-            failing = self._fails({name: a[row] for name, a in known.items()}, centres)
-            found[row[failing]] = centres[failing]
-            cut = np.arange(len(self._unknowns)) == turn % len(self._unknowns)
-            row = np.tile(row, 2)
-            lows = np.vstack([lows, np.where(cut, centres + self._whole, lows)])
-            highs = np.vstack([np.where(cut, centres, highs), highs])
-        return found
+    def _breach(self, point: Mapping[Symbol, str]) -> str:
+        return stray_message(point, self._reason)
 
-    def _least(self, known: Mapping[str, Any], lows: Any, highs: Any) -> Any:
-        """A lower bound on the gap. Along a side where it only rises or falls, it is least at an end."""
-        _, (_, density, inside) = self._bounds(known, lows, highs)
-        gentlest, steepest = self._slopes(known, lows, highs)
-        rising, falling = gentlest.T >= 0, (steepest.T <= 0) & ~(gentlest.T >= 0)
-        least = self._bounds(known, np.where(falling, highs, lows), np.where(rising, lows, highs))[0][0]
-        empty = (density == -np.inf) | (inside == 0) | (lows > highs).any(axis=1)
-        return np.where(empty, np.inf, np.where(np.isnan(least), -np.inf, least))
+    def _doubt(self) -> str:
+        return (
+            f"{self._reason}, which could not be shown for every {' and '.join(map(str, self._places))} that "
+            f"the prior allows. Write it in a form that makes this plain, or clip it with Min and Max."
+        )
 
-    def _fails(self, known: Mapping[str, Any], points: Any) -> Any:
-        _, (gap, density, inside) = self._bounds(known, points, points)
-        if (failing := (gap < -_ROUNDING) & (density > -np.inf) & (inside != 0)).any():
-            # Those bounds take no account of rounding.
-            at = {**known, **{x.name: points[:, k] for k, x in enumerate(self._unknowns)}}
-            failing[failing] = evaluator(self._gap, 1.0)({n: a[failing] for n, a in at.items()}) < -_ROUNDING
-        return failing
+
+class _NegativeDensity(Stray):
+    """Where a typed formula has mass, quadrature itself refuses a negative value. So doubt does no harm."""
+
+    _needs_proof = False
+
+    def _breach(self, point: Mapping[Symbol, str]) -> str:
+        place = ", ".join(f"{x} = {value}" for x, value in point.items())
+        return f"{self._reason} at {place}. Check its formula and its limits."
 
 
 @lru_cache(maxsize=256)
 def strays_of(joint: Joint) -> tuple[Stray, ...]:
-    """The searches for a joint's unproved conditions. One that cannot be compiled keeps only its corners."""
-    found = []
-    for condition in joint.unproved:
-        try:
-            found.append(Stray(joint, condition))
-        except NotCompilable:
-            continue
+    """The searches that a joint needs. A formula that cannot be compiled gives no numbers in any case."""
+    claims, found = [*_on_the_domain(joint), *_on_typed_laws(joint)], []
+    for kind, *claim in claims:
+        from bayeskit.compile.lower import NotCompilable
+
+        with suppress(NotCompilable):
+            found.append(kind(joint, *claim))
     return tuple(found)
+
+
+def _cases(
+    gap: Expr, laws: tuple[Measure, ...]
+) -> Iterator[tuple[Expr, tuple[Measure, ...], dict[Symbol, Expr]]]:
+    """The formula, the laws with a density, and where its variables lie, for each choice of their atoms."""
+    held = [law for law in laws if gap.has(law.variable)]
+    spread = tuple(replace(law, atoms=()) for law in laws if law.has_density)
+    for chosen in product(*([at for at, _ in law.atoms] + [law.variable] * law.has_density for law in held)):
+        places = {law.variable: at for law, at in zip(held, chosen, strict=True)}
+        if (there := gap.xreplace(places)).has(*(law.variable for law in spread)):
+            yield there, spread, places
+
+
+def _on_the_domain(joint: Joint) -> Iterator[tuple[Any, ...]]:
+    for condition in joint.unproved:
+        gap = by_name(condition.relation.gts - condition.relation.lts, joint.names)
+        yield from ((Stray, *case, condition.reason) for case in _cases(gap, joint.priors))
+
+
+def _on_typed_laws(joint: Joint) -> Iterator[tuple[Any, ...]]:
+    for variable in filter(is_typed, joint.declaration.variables):
+        x, others = (
+            unindexed(variable.symbol),
+            tuple(p for p in joint.priors if p.variable != variable.symbol),
+        )
+        own = variable.law.bind(x).measure(x)  # type: ignore[attr-defined]
+        facts = joint.facts.given(*inside([*others, own]))
+        room, place = _room(own, joint.unknowns)
+        for base, where in dict.fromkeys(_bases(own.log_density, S.true)):
+            gap = Mul(*(factor for factor in Mul.make_args(factor_terms(base)) if not factor.is_positive))
+            if not gap.has(x, *joint.unknowns) or facts.given(where).nonnegative(gap):
+                continue
+            gap, reason = (
+                Piecewise((gap, where), (1, True)),
+                f"the law of {variable.name} is negative or not real",
+            )
+            for there, laws, places in _cases(gap.xreplace({x: place}), (*others, room)):
+                named = {y: at for y, at in places.items() if y != room.variable} | {
+                    x: place.xreplace(places)
+                }
+                yield _NegativeDensity, there, laws, named, reason
+
+
+def is_typed(variable: Variable) -> bool:
+    """Whether a variable's law may hold a formula of the user's."""
+    law = variable.law
+    return not (law.normalised or variable.symbol.is_Matrix or isinstance(law, Flat) or is_jeffreys(law))
+
+
+def _room(law: Measure, unknowns: tuple[Symbol, ...]) -> tuple[Measure, Expr]:
+    """A variable whose limits do not move with the unknowns, and the law's own variable in terms of it."""
+    lower, upper, share = law.lower, law.upper, Symbol("the share", real=True, nonnegative=True)
+    if law.lattice or not (lower.has(*unknowns) or upper.has(*unknowns)):
+        return Measure(law.variable, S.Zero, lower, upper, law.lattice), law.variable
+    if lower.is_infinite or upper.is_infinite:
+        return Measure(
+            share, S.Zero, S.Zero, S.Infinity
+        ), upper - share if lower.is_infinite else lower + share
+    return Measure(share, S.Zero, S.Zero, S.One), lower + (upper - lower) * share
+
+
+def _bases(expr: Basic, where: Basic) -> Iterator[tuple[Expr, Basic]]:
+    """What stands under a log or a root, each with the condition on which it is reached."""
+    if isinstance(expr, Piecewise):
+        for piece, case in expr.args:
+            yield from _bases(piece, And(where, case))
+            where = And(where, Not(case))
+        return
+    if isinstance(expr, log) or (expr.is_Pow and expr.exp.is_integer is False):
+        yield expr.args[0], where
+    for part in expr.args:
+        yield from _bases(part, where)

@@ -5,14 +5,15 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Indexed, Symbol
+from sympy import Basic, Indexed
 
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, ImproperPosteriorError, ModelError
 from bayeskit.evaluate.arithmetic import elementwise
+from bayeskit.evaluate.strays import strays_of
 from bayeskit.families import Flat, Mixture, Truncated
 from bayeskit.families.law import Scalar
-from bayeskit.notation.declaration import Variable, leaves, name_of
+from bayeskit.notation.declaration import Variable, leaves, name_of, unindexed
 from bayeskit.options import options
 from bayeskit.symbolic.measure import Measure
 
@@ -26,14 +27,11 @@ def check_totals(joint: Joint, values: Mapping[str, Any] | None = None) -> None:
 
     Without values it is tried at seeded ones, and refused if it fails at all of them. If it fails at
     only some, it may hold on a domain that was not declared, and it is tried again at each call.
-    Without values, a prior that strays from the likelihood's domain whatever they are is refused too.
+    Without values, a stray prior or a negative density is refused too, if it is so whatever they are.
     """
-    if values is None and joint.unproved:
-        from bayeskit.evaluate.strays import strays_of
-
-        for stray in strays_of(joint):
-            if not stray.names and (breach := stray.fault({})):
-                raise ModelError(breach.message)
+    for stray in strays_of(joint) if values is None else ():
+        if not stray.names and (breach := stray.fault({})):
+            raise ModelError(breach.message)
     for variable, measure in _in_doubt(joint):
         for point in _given_points(joint, measure, values) if values is not None else ():
             if fault := _fault(variable, measure, joint, point):
@@ -79,15 +77,11 @@ def _unproved(joint: Joint) -> Iterator[tuple[Variable, Measure]]:
         from bayeskit.derive.recognise import normalise
         from bayeskit.symbolic.tidy import tidy
 
-        indexed = (x for x in leaves(variable.symbol, *variable.inputs) if isinstance(x, Indexed))
-        scalars = {x: Symbol(name_of(x), **x.base.label.assumptions0) for x in indexed}
-        x, whole = (
-            variable.symbol.xreplace(scalars),
-            variable in joint.declaration.observed or _is_conditional(variable, joint),
-        )
+        x = unindexed(variable.symbol)
+        whole = variable in joint.declaration.observed or _is_conditional(variable, joint)
         laws = [variable.law] if whole and not isinstance(variable.law, Mixture) else []
         for law in (law for law in (*laws, *_parts(variable.law)) if not law.normalised):
-            measure = law.xreplace(scalars).bind(x).measure(x)  # type: ignore[attr-defined]
+            measure = law.map(unindexed).bind(x).measure(x)  # type: ignore[attr-defined]
             match = normalise(measure, joint.facts.conditions)
             if match is None or tidy(match.log_total) != 0:
                 yield variable, measure
@@ -96,29 +90,22 @@ def _unproved(joint: Joint) -> Iterator[tuple[Variable, Measure]]:
 def _symbols(joint: Joint, measure: Measure) -> list[Basic]:
     """The known symbols of a law, with those that the limits of the unknowns need."""
     limits = (end for prior in joint.priors for end in (prior.lower, prior.upper, *dict(prior.atoms)))
-    found = leaves(measure.log_density, measure.lower, measure.upper, *limits) - {
-        measure.variable,
-        *joint.unknowns,
-    }
-    return sorted(found, key=str)
+    found = leaves(measure.log_density, measure.lower, measure.upper, *limits)
+    return sorted(found - {measure.variable, *joint.unknowns}, key=str)
 
 
 def _drawn_points(joint: Joint, measure: Measure) -> Iterator[dict[str, float]]:
     rng, symbols = np.random.default_rng(0), _symbols(joint, measure)
     ends = {x for end in (measure.lower, measure.upper) for x in leaves(end)} if measure.lattice else set()
-    relations = [
-        c.relation
-        for c in joint.conditions
-        if set(map(name_of, leaves(c.relation))) <= set(map(name_of, symbols))
-    ]
+    names = set(map(name_of, symbols))
+    relations = [c.relation for c in joint.conditions if set(map(name_of, leaves(c.relation))) <= names]
     for _ in range(_DRAWS if symbols else 1):
         point = {}
         for x in symbols:
-            size = (
-                rng.integers(1, 7)
-                if x.is_integer or x in ends
-                else rng.choice([rng.uniform(0.1, 0.9), rng.uniform(1.1, 4)])
-            )
+            if x.is_integer or x in ends:
+                size = float(rng.integers(1, 7))
+            else:
+                size = rng.choice([rng.uniform(0.1, 0.9), rng.uniform(1.1, 4)])
             point[name_of(x)] = float(-size if x.is_nonpositive else size)
         if all(elementwise(relation)(point) for relation in relations):
             yield point
@@ -141,14 +128,10 @@ def _inside(prior: Measure, share: float, point: Mapping[str, float]) -> float:
     lower, upper = (elementwise(end)(point) for end in (prior.lower, prior.upper))
     if np.isfinite(upper - lower):
         x = lower + share * (upper - lower)
+    elif np.isfinite(lower):
+        x = lower + 4 * share
     else:
-        x = (
-            lower + 4 * share
-            if np.isfinite(lower)
-            else upper - 4 * share
-            if np.isfinite(upper)
-            else 4 * share - 2
-        )
+        x = (upper if np.isfinite(upper) else 2) - 4 * share
     return float(round(x) if prior.lattice else x)
 
 

@@ -1,9 +1,8 @@
 """The Bernoulli family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, exp
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size
 from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.domains import Probability
 

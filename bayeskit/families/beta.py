@@ -1,9 +1,8 @@
 """The beta family."""
 
-from numpy.random import Generator
 from sympy import And, Expr, Or, Piecewise, S, log
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import beta, beta_i, beta_i_inv, beta_ic_inv
 

@@ -1,10 +1,8 @@
 """The beta-binomial family."""
 
-import numpy as np
-from numpy.random import Generator
 from sympy import And, Expr, Piecewise, S, ceiling, log
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size, as_integers
 from bayeskit.symbolic.domains import Count, Positive
 from bayeskit.symbolic.functions import beta, binomial
 
@@ -48,4 +46,4 @@ class BetaBinomial(Discrete):
         return super().truncated_mode(lo, hi) if (self.a + self.b > 2) is S.true else None
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.binomial(np.int64(numbers(self.n)), rng.beta(numbers(self.a), numbers(self.b), size))
+        return rng.binomial(as_integers(numbers(self.n)), rng.beta(numbers(self.a), numbers(self.b), size))

@@ -1,9 +1,8 @@
 """The beta negative binomial family."""
 
-from numpy.random import Generator
 from sympy import Expr, Max, Piecewise, ceiling, log, oo
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import beta, loggamma
 

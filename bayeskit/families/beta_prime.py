@@ -1,9 +1,9 @@
 """The beta prime family."""
 
-from numpy.random import Generator
+import numpy as np
 from sympy import Expr, Piecewise, log, oo
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size, log_gamma_draws
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import beta, beta_i, beta_i_inv, beta_ic_inv
 
@@ -49,4 +49,6 @@ class BetaPrime(Continuous):
         return beta_ic_inv(self.a, self.b, q) / beta_i_inv(self.b, self.a, q)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.gamma(numbers(self.a), 1, size) / rng.gamma(numbers(self.b), 1, size)
+        above, below = (log_gamma_draws(rng, numbers(shape), size) for shape in self.values)
+        with np.errstate(over="ignore"):
+            return np.exp(above - below)

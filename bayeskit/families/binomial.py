@@ -1,10 +1,8 @@
 """The binomial family."""
 
-import numpy as np
-from numpy.random import Generator
 from sympy import Expr, Max, S, ceiling, exp, log
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size, as_integers
 from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.domains import Count, Probability
 from bayeskit.symbolic.functions import beta_i, binomial
@@ -48,4 +46,4 @@ class Binomial(Discrete):
         return (1 - self.p + self.p * exp(t)) ** self.n
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.binomial(np.int64(numbers(self.n)), numbers(self.p), size)
+        return rng.binomial(as_integers(numbers(self.n)), numbers(self.p), size)

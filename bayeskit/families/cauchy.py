@@ -1,9 +1,8 @@
 """The Cauchy family."""
 
-from numpy.random import Generator
 from sympy import Eq, Expr, Piecewise, S, atan, cos, log, nan, oo, pi, sin
 
-from bayeskit.families.law import Array, Numbers, Size, Symmetric
+from bayeskit.families.law import Array, Generator, Numbers, Size, Symmetric
 from bayeskit.symbolic.domains import Positive, Real
 
 

@@ -1,11 +1,10 @@
 """The Dirichlet family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Add, And, Basic, Eq, Expr, MatrixBase, diag, log
 
 from bayeskit.families.beta import Beta
-from bayeskit.families.law import Array, Numbers, Size
+from bayeskit.families.law import Array, Generator, Numbers, Size, log_gamma_draws
 from bayeskit.families.vector import Cells, Vector, entries, stacked
 from bayeskit.symbolic.domains import Condition
 from bayeskit.symbolic.functions import loggamma
@@ -57,8 +56,6 @@ class Dirichlet(Vector):
         return (diag(*entries(mean)).as_immutable() - mean * mean.T) / (self.total + 1)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        # Gamma variables of small shape underflow to zero, so draw their logs.
-        alpha = stacked(self.alpha, size, numbers)
-        logs = np.log(rng.gamma(alpha + 1)) - rng.exponential(1 / alpha)
+        logs = log_gamma_draws(rng, stacked(self.alpha, size, numbers))
         shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
         return shares / shares.sum(axis=-1, keepdims=True)

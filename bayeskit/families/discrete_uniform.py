@@ -1,10 +1,8 @@
 """The discrete uniform family."""
 
-import numpy as np
-from numpy.random import Generator
 from sympy import Eq, Expr, Piecewise, ceiling, exp, floor, log
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size, as_integers
 from bayeskit.symbolic.domains import Condition, Whole
 
 
@@ -70,4 +68,4 @@ class DiscreteUniform(Discrete):
         return DiscreteUniform(lo, hi).var()
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.integers(np.int64(numbers(self.lo)), np.int64(numbers(self.hi)), size, endpoint=True)
+        return rng.integers(as_integers(numbers(self.lo)), as_integers(numbers(self.hi)), size, endpoint=True)

@@ -1,9 +1,8 @@
 """The exponential family of waiting times."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, S, exp, log, oo
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, reciprocal, same
 from bayeskit.symbolic.domains import Positive
 
@@ -32,9 +31,6 @@ class Exponential(Continuous):
 
     def mode(self) -> Expr:
         return S.Zero
-
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - exp(-self.rate * x)
 
     def sf(self, x: Expr) -> Expr:
         return exp(-self.rate * x)

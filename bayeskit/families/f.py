@@ -1,10 +1,9 @@
 """The F family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, log, oo
 
 from bayeskit.families.beta_prime import BetaPrime
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import beta
 
@@ -58,4 +57,4 @@ class F(Continuous):
         return self._unit * self._odds.upper_quantile(q)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.f(numbers(self.df1), numbers(self.df2), size)
+        return numbers(self._unit) * self._odds.draw(rng, size, numbers)

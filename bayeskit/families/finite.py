@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Add, Basic, Eq, Expr, MatrixBase, Max, Min, Or, Piecewise, S, Symbol, exp
 
 from bayeskit.errors import ModelError
-from bayeskit.families.law import Array, Numbers, Scalar, Size
+from bayeskit.families.law import Array, Generator, Numbers, Scalar, Size
 from bayeskit.families.logs import log_of
 from bayeskit.symbolic.declaration import spelt
 from bayeskit.symbolic.domains import Condition, Domain, Real, as_scalar
@@ -55,14 +54,9 @@ class Weighted(Scalar, abstract=True):
         return None if any(term is None for _, term in pairs) else Add(*(p * term for p, term in pairs))
 
     def _pick(self, rng: Generator, size: Size, numbers: Numbers, choices: list[Array]) -> Array:
-        chosen = draw_index(rng, size, [numbers(p) for p in self.probabilities])
+        reached = np.cumsum([np.broadcast_to(numbers(p), size) for p in self.probabilities], axis=0)
+        chosen = (rng.random(size) * reached[-1] >= reached[:-1]).sum(axis=0)
         return np.select([chosen == index for index in range(len(choices))], choices)
-
-
-def draw_index(rng: Generator, size: Size, probabilities: Iterable[Array]) -> Array:
-    """Indices from 0, drawn with these probabilities."""
-    reached = np.cumsum([np.broadcast_to(p, size) for p in probabilities], axis=0)
-    return (rng.random(size) * reached[-1] >= reached[:-1]).sum(axis=0)
 
 
 def indicator(event: Basic) -> Expr:

@@ -1,10 +1,9 @@
 """The geometric family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, Piecewise, exp, log, oo
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size, as_integers
 from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Chance, Whole
@@ -41,9 +40,6 @@ class Geometric(Discrete):
     def mode(self) -> Expr:
         return self.start
 
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
-
     def sf(self, x: Expr) -> Expr:
         return (1 - self.p) ** (x - self.start + 1)
 
@@ -52,4 +48,6 @@ class Geometric(Discrete):
         return Piecewise((self.p * exp(t * self.start) / (1 - ratio), ratio < 1), (oo, True))
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.geometric(numbers(self.p), size) - 1 + np.int64(numbers(self.start))
+        # NumPy's own sampler gives the largest integer for any count beyond it.
+        failures = rng.standard_exponential(size) / -np.log1p(-np.minimum(numbers(self.p), 1 - 2.0**-53))
+        return as_integers(np.floor(failures) + numbers(self.start))

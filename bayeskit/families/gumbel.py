@@ -1,9 +1,8 @@
 """The Gumbel family."""
 
-from numpy.random import Generator
 from sympy import EulerGamma, Expr, Piecewise, exp, log, oo, pi
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive, Real
 from bayeskit.symbolic.functions import gamma
 
@@ -38,14 +37,8 @@ class Gumbel(Continuous):
     def cdf(self, x: Expr) -> Expr:
         return exp(-exp((self.loc - x) / self.scale))
 
-    def sf(self, x: Expr) -> Expr:
-        return 1 - exp(-exp((self.loc - x) / self.scale))
-
     def quantile(self, q: Expr) -> Expr:
         return self.loc - self.scale * log(-log(q))
-
-    def upper_quantile(self, q: Expr) -> Expr:
-        return self.quantile(1 - q)
 
     def mgf(self, t: Expr) -> Expr:
         return Piecewise((exp(self.loc * t) * gamma(1 - self.scale * t), self.scale * t < 1), (oo, True))

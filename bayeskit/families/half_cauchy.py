@@ -1,10 +1,9 @@
 """The half-Cauchy family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, S, atan, log, oo, pi, tan
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 
 

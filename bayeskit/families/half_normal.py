@@ -1,10 +1,9 @@
 """The half-normal family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, S, erf, erfinv, exp, log, oo, pi, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.families.rayleigh import Rayleigh
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import Phi, Q, Qinv

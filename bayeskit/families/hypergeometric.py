@@ -1,10 +1,8 @@
 """The hypergeometric family."""
 
-import numpy as np
-from numpy.random import Generator
 from sympy import Expr, Max, Min, ceiling, log
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size, as_integers
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Condition, Count
 from bayeskit.symbolic.functions import binomial
@@ -52,5 +50,5 @@ class Hypergeometric(Discrete):
         return ceiling((self.draws + 1) * (self.marked + 1) / (self.population + 2)) - 1
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        total, marked, draws = (np.int64(numbers(value)) for value in self.values)
+        total, marked, draws = (as_integers(numbers(value)) for value in self.values)
         return rng.hypergeometric(marked, total - marked, draws, size)

@@ -7,7 +7,25 @@ from bayeskit.families.law import Scalar
 from bayeskit.symbolic.domains import Condition, Limit, in_order
 
 
-class Flat(Scalar):
+class Unnormalised(Scalar, abstract=True):
+    """A density or a mass between two limits, whose total is not known."""
+
+    lo: Expr
+    hi: Expr
+
+    @property
+    def support(self) -> tuple[Expr, Expr]:
+        return self.lo, self.hi
+
+    @property
+    def normalised(self) -> bool:
+        return False
+
+    def constraints(self) -> tuple[Condition, ...]:
+        return (self.require(in_order(self.lo, self.hi, self.lattice), "hi", f"above lo, {self.lo}"),)
+
+
+class Flat(Unnormalised):
     """A constant density of one, by default on the whole line.
 
     Examples
@@ -19,17 +37,6 @@ class Flat(Scalar):
 
     lo: Limit = -oo
     hi: Limit = oo
-
-    @property
-    def support(self) -> tuple[Expr, Expr]:
-        return self.lo, self.hi
-
-    @property
-    def normalised(self) -> bool:
-        return False
-
-    def constraints(self) -> tuple[Condition, ...]:
-        return (self.require(in_order(self.lo, self.hi, False), "hi", f"above lo, {self.lo}"),)
 
     def log_pdf(self, x: Expr) -> Expr:
         return S.Zero

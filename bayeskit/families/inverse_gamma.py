@@ -1,9 +1,8 @@
 """The inverse gamma family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, S, log, oo
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import gamma_p, gamma_p_inv, gamma_q, gamma_q_inv, loggamma
 

@@ -1,9 +1,8 @@
 """The inverse Gaussian family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, exp, log, oo, pi, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import spelt
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import Phi, Q

@@ -1,9 +1,8 @@
 """The Laplace family."""
 
-from numpy.random import Generator
 from sympy import Abs, Expr, Piecewise, S, exp, log, oo
 
-from bayeskit.families.law import Array, Numbers, Size, Symmetric
+from bayeskit.families.law import Array, Generator, Numbers, Size, Symmetric
 from bayeskit.symbolic.domains import Positive, Real
 
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from numpy.random import Generator
+import numpy as np
 from numpy.typing import NDArray
 from sympy import And, Basic, Expr, Max, Min, Piecewise, S, Symbol, ceiling, exp, floor, oo
 
-from bayeskit.errors import ModelError
+from bayeskit.errors import BayeskitError, DataError, ModelError
 from bayeskit.families.logs import log_of
 from bayeskit.symbolic.declaration import Declaration
 from bayeskit.symbolic.domains import as_scalar, in_order, is_whole
 from bayeskit.symbolic.measure import Measure
+
+if TYPE_CHECKING:
+    from numpy.random import Generator as Generator
+else:
+    Generator = Any  # Importing numpy.random would slow every start.
 
 #: Every law that a model can name.
 LAWS: dict[str, type["Law"]] = {}
@@ -21,6 +26,18 @@ Size = tuple[int, ...]
 Array = NDArray[Any]
 #: Gives an expression's numbers, as an array that broadcasts to the size drawn.
 Numbers = Callable[[Any], Any]
+
+
+def as_integers(numbers: Any) -> Any:
+    """Whole numbers in the type that NumPy's samplers take."""
+    if np.any(np.abs(numbers) >= 2.0**62):
+        raise OverflowError("a count does not fit in 64 bits")
+    return np.int64(numbers)
+
+
+def log_gamma_draws(rng: Generator, shape: Any, size: Size | None = None) -> Array:
+    """The logs of gamma variables, which at a small shape would themselves underflow to zero."""
+    return np.log(rng.gamma(shape + 1, size=size)) - rng.exponential(1 / shape, size)
 
 
 class Law(Declaration):
@@ -95,6 +112,23 @@ def _exact_argument(method: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(method)(lambda self, value: method(self, as_scalar(value)))
 
 
+def _within_numpys_range(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A sampler that explains why NumPy refuses parameters which the law allows."""
+
+    @wraps(method)
+    def guarded(self: "Scalar", rng: Generator, size: Size, numbers: Numbers) -> Array | None:
+        try:
+            return method(self, rng, size, numbers)
+        except BayeskitError:
+            raise
+        except (ValueError, OverflowError) as error:
+            raise DataError(
+                f"{self} cannot be drawn at these values, which are too extreme: {error}."
+            ) from None
+
+    return guarded
+
+
 _GUARDS: dict[str, Callable[..., Any]] = {
     "log_pdf": partial(_at_any_point, below=-oo, above=-oo),
     "cdf": partial(_at_any_point, below=S.Zero, above=S.One),
@@ -102,6 +136,7 @@ _GUARDS: dict[str, Callable[..., Any]] = {
     "quantile": partial(_at_any_level, ends=("lower", "upper")),
     "upper_quantile": partial(_at_any_level, ends=("upper", "lower")),
     "mgf": _exact_argument,
+    "draw": _within_numpys_range,
 }
 
 
@@ -259,8 +294,28 @@ class Scalar(Law, abstract=True):
         return below is not None and below.is_number and bool(below.evalf(5) > 0.5)
 
 
+_MIRRORED = {"cdf": "sf", "sf": "cdf", "quantile": "upper_quantile", "upper_quantile": "quantile"}
+
+
+def _complement(area: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda self, x: 1 - area(self, x)
+
+
+def _at_the_other_level(quantile: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda self, q: quantile(self, 1 - q)
+
+
 class Family(Scalar, abstract=True):
-    """A named family, which a posterior may be recognised as."""
+    """A named family, which a posterior may be recognised as. Formulas for one tail give the other's."""
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        for name, mirrored in () if abstract else _MIRRORED.items():
+            is_missing = getattr(cls, name) is getattr(Scalar, name) and mirrored in vars(cls)
+            if is_missing and "quantile" not in name:
+                setattr(cls, name, _complement(vars(cls)[mirrored]))
+            elif is_missing and cls.continuous:
+                setattr(cls, name, _at_the_other_level(vars(cls)[mirrored]))
+        super().__init_subclass__(abstract)
 
     def truncated_mode(self, lo: Expr, hi: Expr) -> Expr | None:
         """The mode from lo to hi. A family whose density can be flat, or have a dip, must override this."""

@@ -1,10 +1,9 @@
 """The log-logistic family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, Piecewise, log, oo, pi, sin
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Positive
 

@@ -1,9 +1,8 @@
 """The log-normal family."""
 
-from numpy.random import Generator
 from sympy import Expr, exp, log, oo, pi
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.families.normal import NormalArguments
 from bayeskit.symbolic.functions import Phi, Phiinv, Q, Qinv
 

@@ -1,9 +1,8 @@
 """The logistic family."""
 
-from numpy.random import Generator
 from sympy import Abs, Expr, Piecewise, exp, log, oo, pi
 
-from bayeskit.families.law import Array, Numbers, Size, Symmetric
+from bayeskit.families.law import Array, Generator, Numbers, Size, Symmetric
 from bayeskit.symbolic.domains import Positive, Real
 from bayeskit.symbolic.functions import gamma, logistic, logit
 

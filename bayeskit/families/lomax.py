@@ -1,9 +1,8 @@
 """The Lomax family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, S, log, oo
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Positive
 
@@ -37,14 +36,8 @@ class Lomax(Continuous):
     def mode(self) -> Expr:
         return S.Zero
 
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
-
     def sf(self, x: Expr) -> Expr:
         return (1 + x / self.scale) ** -self.shape
-
-    def quantile(self, q: Expr) -> Expr:
-        return self.upper_quantile(1 - q)
 
     def upper_quantile(self, q: Expr) -> Expr:
         return self.scale * (q ** (-1 / self.shape) - 1)

@@ -1,10 +1,9 @@
 """The Maxwell family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, Rational, log, oo, pi, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.families.nakagami import Nakagami
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import gamma_p, gamma_p_inv, gamma_q, gamma_q_inv

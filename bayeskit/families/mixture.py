@@ -1,26 +1,19 @@
 """A law that picks one of several laws at random."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from numpy.random import Generator
 from sympy import Add, And, Basic, Expr, Max, Min, Or, Piecewise, S, Symbol, exp, oo
 
 from bayeskit.errors import ModelError
 from bayeskit.families.finite import Listed, Reals, Weighted, list_of
 from bayeskit.families.improper import Flat, Jeffreys
-from bayeskit.families.law import Array, Numbers, Scalar, Size
+from bayeskit.families.inner import as_scalar_law
+from bayeskit.families.law import Array, Generator, Numbers, Scalar, Size
 from bayeskit.families.logs import log_of
 from bayeskit.symbolic.domains import Condition, Domain
 from bayeskit.symbolic.functions import Phi, Q
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.tidy import tidy
-
-
-def as_scalar_law(value: Any) -> Scalar:
-    """Check that a part of a built law is the law of one number."""
-    if not isinstance(value, Scalar):
-        raise ModelError(f"{value} is not the law of a single number, such as Normal(0, 1).")
-    return value
 
 
 class Mixture(Weighted):
@@ -119,9 +112,8 @@ class Mixture(Weighted):
             return mean
         # The weight of a truncated normal part holds the mass that its mean is divided by.
         pairs = zip(self.weights, means, strict=True)
-        return Add(*(tidy(w * term) for w, own in pairs for term in Add.make_args(own or 0))) / Add(
-            *self.weights
-        )
+        terms = (tidy(weight * term) for weight, own in pairs for term in Add.make_args(own or 0))
+        return Add(*terms) / Add(*self.weights)
 
     def var(self) -> Expr | None:
         within = self._average(law.var() for law in self.laws)

@@ -1,10 +1,8 @@
 """The multinomial family."""
 
-import numpy as np
-from numpy.random import Generator
 from sympy import Add, And, Basic, Eq, Expr, diag
 
-from bayeskit.families.law import Array, Numbers, Size
+from bayeskit.families.law import Array, Generator, Numbers, Size, as_integers
 from bayeskit.families.logs import xlogy
 from bayeskit.families.vector import Cells, Vector, entries, probability_conditions, stacked
 from bayeskit.symbolic.domains import Condition, Count, is_whole
@@ -49,4 +47,4 @@ class Multinomial(Vector):
         return self.n * (diag(*entries(p)).as_immutable() - p * p.T)
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
-        return rng.multinomial(np.int64(numbers(self.n)), stacked(self.probabilities, size, numbers))
+        return rng.multinomial(as_integers(numbers(self.n)), stacked(self.probabilities, size, numbers))

@@ -1,11 +1,10 @@
 """The multivariate normal family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Basic, Determinant, Expr, Inverse, MatMul, S, Trace, log, pi
 
 from bayeskit.errors import ModelError
-from bayeskit.families.law import Array, Numbers, Size
+from bayeskit.families.law import Array, Generator, Numbers, Size
 from bayeskit.families.vector import Column, Square, Vector
 from bayeskit.symbolic.declaration import spelt
 from bayeskit.symbolic.domains import Condition

@@ -1,10 +1,9 @@
 """The Nakagami family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, Piecewise, S, log, oo, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import gamma, gamma_p, gamma_p_inv, gamma_q, gamma_q_inv, loggamma
 

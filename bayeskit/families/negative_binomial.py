@@ -1,9 +1,8 @@
 """The negative binomial family."""
 
-from numpy.random import Generator
 from sympy import Expr, Max, Piecewise, ceiling, exp, log, oo
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size
 from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.domains import Chance, Positive
 from bayeskit.symbolic.functions import beta_i, loggamma

@@ -1,9 +1,8 @@
 """The non-central chi-square family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, S, besseli, exp, log, oo, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import marcum_q
 
@@ -36,9 +35,6 @@ class NoncentralChiSquare(Continuous):
 
     def var(self) -> Expr:
         return 2 * self.df + 4 * self.noncentrality
-
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
 
     def sf(self, x: Expr) -> Expr:
         return marcum_q(self.df / 2, sqrt(self.noncentrality), sqrt(x))

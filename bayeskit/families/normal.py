@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from numpy.random import Generator
 from sympy import Expr, S, exp, log, oo, pi, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import Parameter, keyword, name_of, reciprocal, same, spelt
 from bayeskit.symbolic.domains import Positive, Real
 from bayeskit.symbolic.functions import Phi, Phiinv, Q, Qinv

@@ -1,9 +1,8 @@
 """The Pareto family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, S, log, oo
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Positive
 
@@ -39,14 +38,8 @@ class Pareto(Continuous):
     def mode(self) -> Expr:
         return self.scale
 
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
-
     def sf(self, x: Expr) -> Expr:
         return (self.scale / x) ** self.shape
-
-    def quantile(self, q: Expr) -> Expr:
-        return self.upper_quantile(1 - q)
 
     def upper_quantile(self, q: Expr) -> Expr:
         return self.scale * q ** (-1 / self.shape)

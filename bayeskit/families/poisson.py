@@ -1,9 +1,8 @@
 """The Poisson family."""
 
-from numpy.random import Generator
 from sympy import Expr, Max, ceiling, exp, oo
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size
 from bayeskit.families.logs import xlogy
 from bayeskit.symbolic.domains import NonNegative
 from bayeskit.symbolic.functions import gamma_p, gamma_q, loggamma

@@ -1,9 +1,8 @@
 """The Rayleigh family."""
 
-from numpy.random import Generator
 from sympy import Expr, exp, log, oo, pi, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.families.maxwell import Maxwell
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import Phi
@@ -33,9 +32,6 @@ class Rayleigh(Continuous):
 
     def mode(self) -> Expr:
         return self.scale
-
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
 
     def sf(self, x: Expr) -> Expr:
         return exp(-(x**2) / (2 * self.scale**2))

@@ -1,10 +1,9 @@
 """The Rice family."""
 
 import numpy as np
-from numpy.random import Generator
 from sympy import Expr, besseli, exp, log, oo, pi, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import NonNegative, Positive
 from bayeskit.symbolic.functions import marcum_q
 
@@ -38,9 +37,6 @@ class Rice(Continuous):
 
     def var(self) -> Expr:
         return 2 * self.scale**2 + self.nu**2 - self.mean() ** 2
-
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
 
     def sf(self, x: Expr) -> Expr:
         return marcum_q(1, self.nu / self.scale, x / self.scale)

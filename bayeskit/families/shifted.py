@@ -1,17 +1,17 @@
 """A law moved along the line."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from numpy.random import Generator
-from sympy import Basic, Expr, exp, oo
+from sympy import Basic, Expr, Symbol, exp, oo
 
 from bayeskit.errors import ModelError
-from bayeskit.families.law import Array, Numbers, Scalar, Size
-from bayeskit.families.mixture import as_scalar_law
-from bayeskit.symbolic.domains import Condition, Domain, Real, is_whole
+from bayeskit.families.inner import WithInner
+from bayeskit.families.law import Array, Generator, Numbers, Size
+from bayeskit.symbolic.declaration import name_of
+from bayeskit.symbolic.domains import Condition, Real, is_whole
 
 
-class Shifted(Scalar):
+class Shifted(WithInner):
     """The law of a variable plus an offset: that of ``x`` in ``x = offset + w``.
 
     Examples
@@ -21,7 +21,6 @@ class Shifted(Scalar):
     6
     """
 
-    law: Annotated[Scalar, Domain("a law", read=as_scalar_law)]
     offset: Real
 
     def constraints(self) -> tuple[Condition, ...]:
@@ -37,17 +36,9 @@ class Shifted(Scalar):
     def support(self) -> tuple[Expr, Expr]:
         return self._moved(self.law.lower), self._moved(self.law.upper)
 
-    @property
-    def lattice(self) -> bool:
-        return self.law.lattice
-
-    @property
-    def continuous(self) -> bool:
-        return self.law.continuous
-
-    @property
-    def normalised(self) -> bool:
-        return self.law.normalised
+    def bind(self, variable: Expr) -> Self:
+        """A typed formula describes the variable before it is moved, which need not have its sign."""
+        return type(self)(self.law.bind(Symbol(name_of(variable), real=True)), self.offset)
 
     def shifted(self, offset: Expr) -> Self:
         return type(self)(self.law, self.offset + offset)
@@ -83,6 +74,5 @@ class Shifted(Scalar):
         return None if (mgf := self.law.mgf(t)) is None else exp(t * self.offset) * mgf
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array | None:
-        return (
-            None if (values := self.law.draw(rng, size, numbers)) is None else values + numbers(self.offset)
-        )
+        values = self.law.draw(rng, size, numbers)
+        return None if values is None else values + numbers(self.offset)

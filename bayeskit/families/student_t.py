@@ -1,9 +1,8 @@
 """The Student's t family."""
 
-from numpy.random import Generator
 from sympy import Eq, Expr, Min, Piecewise, S, log, nan, oo, sign, sqrt
 
-from bayeskit.families.law import Array, Numbers, Size, Symmetric
+from bayeskit.families.law import Array, Generator, Numbers, Size, Symmetric
 from bayeskit.symbolic.domains import Positive, Real
 from bayeskit.symbolic.functions import beta, beta_i, beta_i_inv, beta_ic_inv
 

@@ -1,9 +1,8 @@
 """The triangular family."""
 
-from numpy.random import Generator
 from sympy import And, Basic, Expr, Or, Piecewise, log, sqrt
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Condition, Real
 

@@ -1,19 +1,19 @@
 """A law confined to an interval."""
 
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Self
 
 from sympy import And, Basic, Expr, Max, Min, Piecewise, S, Symbol, oo
 
 from bayeskit.errors import ModelError
+from bayeskit.families.inner import WithInner
 from bayeskit.families.law import Family, Scalar
 from bayeskit.families.logs import log_of
-from bayeskit.families.mixture import as_scalar_law
-from bayeskit.symbolic.domains import Condition, Domain, Limit, in_order
+from bayeskit.symbolic.domains import Condition, Limit, in_order
 from bayeskit.symbolic.measure import Atom, Measure
 
 
-class Truncated(Scalar):
+class Truncated(WithInner):
     """A law given that its value lies from lo to hi, both included.
 
     Examples
@@ -23,7 +23,6 @@ class Truncated(Scalar):
     17/2
     """
 
-    law: Annotated[Scalar, Domain("a law", read=as_scalar_law)]
     lo: Limit = -oo
     hi: Limit = oo
 
@@ -42,14 +41,6 @@ class Truncated(Scalar):
     @property
     def support(self) -> tuple[Expr, Expr]:
         return self.law.clip(self.lo, self.hi)
-
-    @property
-    def lattice(self) -> bool:
-        return self.law.lattice
-
-    @property
-    def continuous(self) -> bool:
-        return self.law.continuous
 
     @property
     def kept(self) -> Expr | None:

@@ -6,16 +6,17 @@ from typing import Any, Self
 from sympy import Basic, Dummy, Expr, Indexed, Symbol, oo
 
 from bayeskit.errors import ModelError
+from bayeskit.families.improper import Unnormalised
 from bayeskit.families.law import Scalar
 from bayeskit.families.logs import log_of
 from bayeskit.symbolic.declaration import name_of
-from bayeskit.symbolic.domains import Condition, Limit, in_order, is_whole
+from bayeskit.symbolic.domains import Condition, Limit, is_whole
 from bayeskit.symbolic.measure import Measure
 
 _HIDDEN = Symbol("variable of the formula", real=True)
 
 
-class Typed(Scalar, abstract=True):
+class Typed(Unnormalised, abstract=True):
     """A formula between two limits. Its variable is the one on the left of the ``~``: see :meth:`bind`."""
 
     formula: Limit
@@ -23,17 +24,6 @@ class Typed(Scalar, abstract=True):
     hi: Limit = oo
 
     variable: Expr | None = None
-
-    @property
-    def support(self) -> tuple[Expr, Expr]:
-        return self.lo, self.hi
-
-    @property
-    def normalised(self) -> bool:
-        return False
-
-    def constraints(self) -> tuple[Condition, ...]:
-        return (self.require(in_order(self.lo, self.hi, self.lattice), "hi", f"above lo, {self.lo}"),)
 
     def bind(self, variable: Expr) -> Self:
         """The formula as a law of ``variable``, which stands for whatever in it has the same name."""
@@ -77,15 +67,10 @@ class Typed(Scalar, abstract=True):
         if factor.is_nonnegative or not factor.has(self.variable):
             return bool(factor.is_nonnegative)
         t = Dummy(positive=True)
-        if self.lo is -oo and self.hi is oo:
-            return bool(factor.xreplace({self.variable: Dummy(real=True)}).is_nonnegative)
-        inside = (
-            self.hi - t
-            if self.lo is -oo
-            else self.lo + t
-            if self.hi is oo
-            else (self.lo + self.hi * t) / (1 + t)
-        )
+        if self.lo is -oo:
+            inside = Dummy(real=True) if self.hi is oo else self.hi - t
+        else:
+            inside = self.lo + t if self.hi is oo else (self.lo + self.hi * t) / (1 + t)
         return bool(factor.xreplace({self.variable: inside}).together().is_nonnegative)
 
 

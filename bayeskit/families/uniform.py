@@ -1,9 +1,8 @@
 """The uniform family."""
 
-from numpy.random import Generator
 from sympy import Eq, Expr, Piecewise, exp, log
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Condition, Real
 
 

@@ -8,6 +8,7 @@ from sympy import Add, Basic, Eq, Expr, MatrixBase, S
 from bayeskit.errors import ModelError
 from bayeskit.families.law import Array, Law, Numbers, Size
 from bayeskit.symbolic.domains import Condition, Domain, as_exact
+from bayeskit.symbolic.polynomials import cancelled
 
 
 def _as_matrix(value: Any) -> Expr:
@@ -67,7 +68,7 @@ def probability_conditions(law: Law, probabilities: Expr) -> tuple[Condition, ..
     """That none of the probabilities is negative, and that they total one."""
     if not isinstance(probabilities, MatrixBase):
         return ()
-    total = Add(*probabilities).cancel()
+    total = cancelled(Add(*probabilities))
     each = (
         Condition(p >= 0, law.name, "probabilities", p, "0 or more", ("nonnegative",)) for p in probabilities
     )

@@ -1,9 +1,8 @@
 """The von Mises family."""
 
-from numpy.random import Generator
 from sympy import Expr, besseli, cos, floor, log, pi
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive, Real
 
 

@@ -1,9 +1,8 @@
 """The Weibull family."""
 
-from numpy.random import Generator
 from sympy import Expr, Piecewise, exp, log, oo
 
-from bayeskit.families.law import Array, Continuous, Numbers, Size
+from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.declaration import keyword, same
 from bayeskit.symbolic.domains import Positive
 from bayeskit.symbolic.functions import gamma
@@ -40,14 +39,8 @@ class Weibull(Continuous):
     def mode(self) -> Expr:
         return Piecewise((self.scale * (1 - 1 / self.shape) ** (1 / self.shape), self.shape > 1), (0, True))
 
-    def cdf(self, x: Expr) -> Expr:
-        return 1 - self.sf(x)
-
     def sf(self, x: Expr) -> Expr:
         return exp(-((x / self.scale) ** self.shape))
-
-    def quantile(self, q: Expr) -> Expr:
-        return self.upper_quantile(1 - q)
 
     def upper_quantile(self, q: Expr) -> Expr:
         return self.scale * (-log(q)) ** (1 / self.shape)

@@ -1,9 +1,9 @@
 """The Zipf family."""
 
-from numpy.random import Generator
+import numpy as np
 from sympy import Expr, Piecewise, S, log, oo, zeta
 
-from bayeskit.families.law import Array, Discrete, Numbers, Size
+from bayeskit.families.law import Array, Discrete, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Condition, Positive
 
 
@@ -37,4 +37,7 @@ class Zipf(Discrete):
         return S.One
 
     def draw(self, rng: Generator, size: Size, numbers: Numbers) -> Array:
+        # NumPy leaves out the values beyond 64 bits, which below this exponent have over 1e-6 of the mass.
+        if np.any(numbers(self.exponent) < 1.32):
+            raise OverflowError("its counts do not fit in 64 bits")
         return rng.zipf(numbers(self.exponent), size)

@@ -40,13 +40,9 @@ def _zeros(gap: Expr, x: Symbol) -> list[Expr] | None:
         return [root for root in roots(gap, x) if not root.has(I)]
     if any(power.exp.is_even and power.base.has(x) for power in gap.atoms(Pow)):
         return None
-    return (
-        None
-        if (zero := isolate(gap, x, S.Zero)) is None
-        else []
-        if zero.has(I, S.ComplexInfinity)
-        else [zero]
-    )
+    if (zero := isolate(gap, x, S.Zero)) is None:
+        return None
+    return [] if zero.has(I, S.ComplexInfinity) else [zero]
 
 
 def _gaps(cost: Expr) -> dict[Expr, list[tuple[Relational, int]]]:

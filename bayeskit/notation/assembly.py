@@ -7,16 +7,24 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain, repeat
 from typing import Any
 
-from sympy import And, Basic, Eq, Expr, Indexed, MatMul, MatrixSymbol, S, floor
+from sympy import And, Basic, Expr, Indexed, MatMul, MatrixSymbol, S
 
 from bayeskit.errors import ModelError
 from bayeskit.families import Law, MultivariateNormal
-from bayeskit.notation.assumptions import assuming, facts_of, is_jeffreys, mapped, with_assumptions
+from bayeskit.notation.assumptions import (
+    assuming,
+    facts_of,
+    is_contradictory,
+    is_jeffreys,
+    mapped,
+    with_assumptions,
+)
 from bayeskit.notation.declaration import Condition, Declaration, Variable, leaves, name_of, plain
 from bayeskit.notation.python_form import read_mapping
 from bayeskit.notation.reading import read_model
 from bayeskit.notation.shapes import equal_sizes
 from bayeskit.notation.vectors import listed, matched_shapes, with_equal_sizes, with_shared_sizes
+from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.parse import by_name, parse_expression
 
 MAX_UNKNOWNS = 50
@@ -42,7 +50,7 @@ def declare(
     (N, a, b, y)
     """
     declaration = _read(source, hypothesis, observe, assume)
-    _refuse_strays([declaration])
+    _refuse_idle_assumptions([declaration])
     return declaration
 
 
@@ -57,13 +65,13 @@ def declare_alike(sources: Iterable[Source], labels: Iterable[object] = ()) -> l
             declarations.append(_read(source, True, (), ()))
         except ModelError as error:
             raise (error if label is None else ModelError(f"in {label}: {error}")) from None
-    _refuse_strays(declarations)
+    _refuse_idle_assumptions(declarations)
     declarations = with_shared_sizes(declarations)
     random = {variable.name for each in declarations for variable in each.variables}
     known: dict[str, frozenset[str]] = {}
     for name, facts in (item for each in declarations for item in facts_of(each).items()):
         known[name] = known.get(name, facts) & facts if name in random else known.get(name, facts) | facts
-        if {"positive", "nonpositive"} <= known[name] or {"negative", "nonnegative"} <= known[name]:
+        if is_contradictory(known[name]):
             raise ModelError(f"the conditions on {name} contradict each other. Give each its own name.")
     return [assuming(each, known) for each in declarations]
 
@@ -164,9 +172,8 @@ def _classified(
         hidden = set(named)
     if len(hidden) > MAX_UNKNOWNS:
         raise ModelError(f"the model has {len(hidden)} unknowns, and the limit is {MAX_UNKNOWNS}.")
-    return tuple(named[n] for n in ordered if n in hidden), tuple(
-        named[n] for n in ordered if n not in hidden
-    )
+    unknowns = tuple(named[name] for name in ordered if name in hidden)
+    return unknowns, tuple(named[name] for name in ordered if name not in hidden)
 
 
 def _check_indices(draft: Declaration) -> None:
@@ -179,22 +186,15 @@ def _check_indices(draft: Declaration) -> None:
                 f"{variable.symbol} would be one unknown for each observation, which bayeskit does not "
                 f"handle. Integrate it out of the likelihood, or write observe {variable.name} if it is data."
             )
-        if (variable.name not in unknowns and is_jeffreys(variable.law)) or (
-            is_jeffreys(variable.law) and not draft.observed
-        ):
+        if is_jeffreys(variable.law) and not (variable.name in unknowns and draft.observed):
             raise variable.error(
                 "Jeffreys() is a prior, and needs a likelihood that depends on its variable."
             )
         if variable.range and {name_of(x) for x in leaves(variable.range.size)} & unknowns:
             raise variable.error(f"the count {variable.range.size} must be known. Rename it, or observe it.")
         for x in variable.inputs:
-            indices = (
-                x.indices
-                if isinstance(x, Indexed)
-                else (rows[name_of(x)].position,)
-                if name_of(x) in rows
-                else ()
-            )
+            of_row = (rows[name_of(x)].position,) if name_of(x) in rows else ()
+            indices = x.indices if isinstance(x, Indexed) else of_row
             if indices and indices != (variable.range and variable.range.position,):
                 raise variable.error(
                     f"the law of {variable.symbol} holds {x}, but does not run over that index."
@@ -210,7 +210,7 @@ def _used(draft: Declaration) -> set[Expr]:
     return found | leaves(*draft.arrays, *(over.size for over in draft.ranges), *terms)
 
 
-def _refuse_strays(declarations: Sequence[Declaration]) -> None:
+def _refuse_idle_assumptions(declarations: Sequence[Declaration]) -> None:
     """An assumption on a symbol that nothing else has is likely a slip."""
     used = {name_of(x) for each in declarations for x in (*_used(each), *(s.symbol for s in each.statistics))}
     for condition in (c for each in declarations for c in each.conditions + each.domain if c.assumed):
@@ -246,7 +246,7 @@ def _implied(draft: Declaration) -> Iterable[Condition]:
     for size in (over.size for over in draft.ranges if not over.size.is_Integer or over.size < 1):
         if size.is_number:
             raise ModelError(f"there cannot be {size} observations. A count is a whole number from 1.")
-        for relation in (size >= 1, Eq(floor(size), size)):
+        for relation in (size >= 1, is_whole(size)):
             yield Condition(relation, "a count of observations must be a whole number from 1")
     for variable in draft.variables:
         if isinstance(variable.law, MultivariateNormal) and isinstance(variable.law.cov, MatMul):

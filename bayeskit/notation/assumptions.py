@@ -1,6 +1,6 @@
 """What a model implies of its symbols, handed to SymPy as their assumptions."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from sympy import (
@@ -12,6 +12,8 @@ from sympy import (
     Gt,
     ImmutableMatrix,
     Indexed,
+    Le,
+    Lt,
     Mul,
     S,
     Symbol,
@@ -33,26 +35,27 @@ from bayeskit.notation.declaration import (
     name_of,
     plain,
 )
+from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.parse import by_name
 
 Known = dict[str, frozenset[str]]
 
-_FACTS = ("positive", "nonnegative", "negative", "nonpositive", "integer")
+_SIGNS = {"positive": Gt, "nonnegative": Ge, "negative": Lt, "nonpositive": Le}
+_FACTS = (*_SIGNS, "integer")
 _STRONGER = {"nonnegative": "positive", "nonpositive": "negative"}
+_OPPOSITES = (("positive", "nonpositive"), ("negative", "nonnegative"), ("positive", "negative"))
 _ROUNDS = 4
 
 
 def as_relation(x: Expr, fact: str) -> Basic:
     """A fact such as "positive", as a relation on a plain symbol."""
-    signs = {"positive": x > 0, "negative": x < 0, "nonnegative": x >= 0, "nonpositive": x <= 0}
-    return Eq(floor(x), x) if fact == "integer" else signs[fact]
+    return is_whole(x) if fact == "integer" else _SIGNS[fact](x, 0)
 
 
 def conditions_carried(symbol: Expr) -> list[tuple[str, Basic]]:
     """The assumptions of a symbol, each with its relation."""
-    facts = [
-        fact for fact in _FACTS if fact in _carried(symbol) and _STRONGER.get(fact) not in _carried(symbol)
-    ]
+    carried = _carried(symbol)
+    facts = (fact for fact in _FACTS if fact in carried and _STRONGER.get(fact) not in carried)
     return [(fact, as_relation(plain(symbol), fact)) for fact in facts]
 
 
@@ -146,8 +149,9 @@ def _positive_factors(declaration: Declaration) -> Iterable[str]:
     """Unknowns with Jeffreys' prior that multiply a known factor in a positive parameter, as a rate does."""
     for x in (plain(variable.symbol) for variable in declaration.unknowns if is_jeffreys(variable.law)):
         for relation in (each.relation for each in declaration.domain):
-            if isinstance(relation, Gt | Ge) and relation.rhs == 0 and x in Mul.make_args(relation.lhs):
-                yield from [x.name] * (not relation.lhs.could_extract_minus_sign())
+            is_sign = isinstance(relation, Gt | Ge) and relation.rhs == 0
+            if is_sign and x in Mul.make_args(relation.lhs) and not relation.lhs.could_extract_minus_sign():
+                yield x.name
 
 
 def _with_facts_enforced(
@@ -181,23 +185,21 @@ def _carried(expr: Expr) -> frozenset[str]:
     return frozenset(fact for fact in _FACTS if getattr(expr, f"is_{fact}"))
 
 
+def is_contradictory(facts: Collection[str]) -> bool:
+    """Whether no number has all these facts."""
+    return any(a in facts and b in facts for a, b in _OPPOSITES)
+
+
 def _joined(name: str, facts: set[str]) -> frozenset[str]:
-    if (
-        {"positive", "nonpositive"} <= facts
-        or {"negative", "nonnegative"} <= facts
-        or {"positive", "negative"} <= facts
-    ):
+    if is_contradictory(facts):
         raise ModelError(f"the conditions on {name} contradict each other.")
     return _carried(Symbol(name, **dict.fromkeys(facts, True)))
 
 
 def _only_squared(declaration: Declaration) -> set[str]:
     """Names whose sign cannot matter, as they occur only in even powers: the sigma of ``var=sigma^2``."""
-    arguments: list[Basic] = [
-        each.relation for each in declaration.conditions + declaration.domain if each.assumed
-    ]
-    for variable in declaration.variables:
-        variable.law.map(lambda expr: arguments.append(expr) or expr)  # type: ignore[func-returns-value]
+    arguments = [each.relation for each in declaration.conditions + declaration.domain if each.assumed]
+    arguments += [argument for variable in declaration.variables for argument in variable.arguments]
     squared, bare = set(), set()
     for argument in arguments:
         walk = preorder_traversal(argument)

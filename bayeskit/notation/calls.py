@@ -1,23 +1,18 @@
 """The right side of a ``~``: a call such as ``Gamma(2, rate=b)``, as a law."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sympy import S, Symbol, ZeroMatrix
 
 from bayeskit.errors import ModelError
-from bayeskit.families import LAWS, Law
+from bayeskit.families import LAWS, Law, MultivariateNormal
+from bayeskit.families.vector import Vector
 from bayeskit.notation.shapes import Rank
 from bayeskit.symbolic.parse import Builder, suggestion
 from bayeskit.symbolic.parse_tree import Node
 
-# The rank of the variable, and of each argument in order.
-_RANKS: dict[str, tuple[Rank, dict[str, Rank]]] = {
-    "MultivariateNormal": ("vector", {"mean": "vector", "cov": "matrix"}),
-    "Multinomial": ("vector", {"n": "number", "probabilities": "vector"}),
-    "Dirichlet": ("vector", {"alpha": "vector"}),
-    "Categorical": ("number", {"probabilities": "vector"}),
-}
+_ARRAYS: dict[str, Rank] = {"a vector": "vector", "a square matrix": "matrix"}
 _SHORT_NAMES = {
     "Normal": "n norm gaussian gauss dnorm",
     "Uniform": "u unif dunif",
@@ -54,35 +49,40 @@ def _family(node: Node) -> type[Law]:
     )
 
 
-def _takes_laws(family: type[Law], place: int, argument: Node) -> bool:
-    names = [parameter.name for parameter in family.parameters]
-    return (argument.text if argument.kind == "keyword" else "".join(names[place : place + 1])) in (
-        "law",
-        "laws",
-    )
+class _Argument(NamedTuple):
+    """One argument of a call, with any keyword, and the words for what the family wants there."""
+
+    keyword: str | None
+    value: Node
+    wanted: str
+
+    @property
+    def laws(self) -> Sequence[Node] | None:
+        """The calls in it, if it is a law or a list of them."""
+        if self.wanted not in ("a law", "a list of laws"):
+            return None
+        return self.value.args if self.value.kind == "list" else [self.value]
 
 
-def _inner(argument: Node) -> Node:
-    return argument.args[0] if argument.kind == "keyword" else argument
+def _arguments(node: Node) -> Iterator[_Argument]:
+    parameters = _family(node).parameters
+    wanted = {key: p.domain.wanted for place, p in enumerate(parameters) for key in (place, *p.spellings)}
+    for place, argument in enumerate(node.args):
+        if argument.kind == "keyword":
+            yield _Argument(argument.text, argument.args[0], wanted.get(argument.text, ""))
+        else:
+            yield _Argument(None, argument, wanted.get(place, ""))
 
 
 def argument_ranks(node: Node) -> tuple[Rank, list[tuple[Node, Rank]]]:
     """The rank of a law's variable, and the rank that each expression in the call must have."""
-    family = _family(node)
-    rank, wanted = _RANKS.get(family.__name__, ("number", {}))
     found: list[tuple[Node, Rank]] = []
-    for place, argument in enumerate(node.args):
-        inner = _inner(argument)
-        if _takes_laws(family, place, argument):
-            found += [
-                pair
-                for law in (inner.args if inner.kind == "list" else [inner])
-                for pair in argument_ranks(law)[1]
-            ]
+    for argument in _arguments(node):
+        if argument.laws is None:
+            found.append((argument.value, _ARRAYS.get(argument.wanted, "number")))
         else:
-            name = argument.text if argument.kind == "keyword" else "".join(list(wanted)[place : place + 1])
-            found.append((inner, wanted.get(name, "number")))
-    return rank, found
+            found += [pair for law in argument.laws for pair in argument_ranks(law)[1]]
+    return "vector" if issubclass(_family(node), Vector) else "number", found
 
 
 def read_law(node: Node, builder: Builder, shorthands: Collection[str]) -> Law:
@@ -92,29 +92,25 @@ def read_law(node: Node, builder: Builder, shorthands: Collection[str]) -> Law:
     ``sigma = 2`` as it is without.
     """
     family, positional, keywords, held = _family(node), [], dict[str, Any](), {}
-    for place, argument in enumerate(node.args):
-        inner = _inner(argument)
-        value: Any
-        if _takes_laws(family, place, argument):
-            laws = [
-                read_law(law, builder, shorthands)
-                for law in (inner.args if inner.kind == "list" else [inner])
-            ]
-            value = laws if inner.kind == "list" else laws[0]
-        else:
-            value = builder.build(inner)
-            if argument.kind == "name" and argument.text in shorthands and not value.is_Matrix:
-                symbol = Symbol(argument.text, real=True)
+    for argument in _arguments(node):
+        keyword, inner, _ = argument
+        if argument.laws is None:
+            value: Any = builder.build(inner)
+            if not keyword and inner.kind == "name" and inner.text in shorthands and not value.is_Matrix:
+                symbol = Symbol(inner.text, real=True)
                 held[symbol], value = value, symbol
-        if argument.kind != "keyword" and keywords:
+        else:
+            laws = [read_law(law, builder, shorthands) for law in argument.laws]
+            value = laws if inner.kind == "list" else laws[0]
+        if keyword in keywords:
+            raise node.error(f"{family.__name__} is given {keyword} twice.")
+        if keyword:
+            keywords[keyword] = value
+        elif keywords:
             raise node.error(f"in {family.__name__}, arguments without a keyword must come first.")
-        if argument.kind == "keyword" and argument.text in keywords:
-            raise node.error(f"{family.__name__} is given {argument.text} twice.")
-        if argument.kind == "keyword":
-            keywords[argument.text] = value
         else:
             positional.append(value)
-    if _RANKS.get(family.__name__, ("", {}))[1].get("cov"):
+    if family is MultivariateNormal:
         # A mean of 0 is the zero vector.
         sizes = [value.rows for value in (*positional, *keywords.values()) if value.is_Matrix]
         zero = {S.Zero: ZeroMatrix(sizes[0], 1)} if sizes else {}

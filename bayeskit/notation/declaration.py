@@ -49,6 +49,18 @@ class Variable:
         """The symbols that the law depends on."""
         return {symbol for symbol in leaves(*self.law.free_symbols) if name_of(symbol) != self.name}
 
+    @property
+    def arguments(self) -> list[Basic]:
+        """Every expression in the law, and in any laws inside it."""
+        found: list[Basic] = []
+
+        def note(expr: Basic) -> Basic:
+            found.append(expr)
+            return expr
+
+        self.law.map(note)
+        return found
+
     def __str__(self) -> str:
         return f"{self.symbol} ~ {self.law}"
 
@@ -177,9 +189,8 @@ class Declaration:
         """What each name means: the ``names`` argument of ``parse_expression``."""
         symbols = [*self.symbols, *(v.symbol for v in self.variables), *(s.symbol for s in self.statistics)]
         cells = [x for v in self.unknowns if isinstance(v.symbol, ImmutableMatrix) for x in v.symbol]
-        return {name_of(symbol): symbol for symbol in (*symbols, *self.arrays, *cells)} | dict(
-            self.definitions
-        )
+        named = {name_of(symbol): symbol for symbol in (*symbols, *self.arrays, *cells)}
+        return named | dict(self.definitions)
 
 
 def name_of(symbol: Basic) -> str:
@@ -201,3 +212,8 @@ def plain(expr: Basic) -> Basic:
     """The expression in symbols that are real and nothing more. Indices stay integers."""
     indices = {index for x in expr.atoms(Indexed) for index in x.indices}
     return expr.xreplace({s: Symbol(s.name, real=True) for s in expr.atoms(Symbol) - indices})
+
+
+def unindexed(expr: Basic) -> Basic:
+    """The expression for one observation: each ``x[i]`` is a symbol ``x`` with the same assumptions."""
+    return expr.xreplace({x: x.base.label for x in expr.atoms(Indexed)})

@@ -16,7 +16,7 @@ def without_noise(statements: list[Statement]) -> tuple[list[Statement], frozens
         for each in statements
         for part in each.parts
         for node in part.walk()
-        if node.kind in ("name", "index") and each.kind != "observe"
+        if node.kind in ("name", "index") and each.kind != "observe" and node.text != each.target
     )
     laws = {each.target: each for each in statements if each.kind == "~" and uses[each.target] == 1}
     merged: dict[str, Statement | None] = {}
@@ -24,11 +24,20 @@ def without_noise(statements: list[Statement]) -> tuple[list[Statement], frozens
         if each.kind == "=" and not uses[each.target] and (split := _split(each, laws)):
             noise, shift = split
             merged[noise.target] = None
+            body = _renamed(noise.body, noise.target, each.target)
             merged[each.target] = noise._replace(
-                target=each.target, size=each.size or noise.size, shift=shift
+                target=each.target, body=body, size=each.size or noise.size, shift=shift
             )
     kept = (merged.get(each.target, each) for each in statements)
     return [each for each in kept if each], frozenset(name for name in merged if merged[name])
+
+
+def _renamed(node: Node, old: str, new: str) -> Node:
+    """A typed law holds the name of its variable."""
+    is_old = node.kind in ("name", "index") and node.text == old
+    return node._replace(
+        text=new if is_old else node.text, args=tuple(_renamed(arg, old, new) for arg in node.args)
+    )
 
 
 def _split(statement: Statement, laws: dict[str, Statement]) -> tuple[Statement, Node | None] | None:

@@ -6,7 +6,9 @@ from typing import Any
 from sympy import Basic, Expr, Indexed, IndexedBase, MatrixSymbol, Symbol
 
 from bayeskit.errors import ModelError
-from bayeskit.families import IID, Law
+from bayeskit.families import IID
+from bayeskit.families.law import Scalar
+from bayeskit.families.vector import Vector
 from bayeskit.notation.assumptions import conditions_carried
 from bayeskit.notation.declaration import Condition, Declaration, Range, Variable, leaves, name_of
 from bayeskit.symbolic.parse import position
@@ -21,8 +23,8 @@ def read_mapping(laws: Mapping[Any, Any]) -> Declaration:
     variables, rows, symbols = [], [], set()
     for key, law in laws.items():
         symbol = key.label if isinstance(key, IndexedBase) else key
-        if not isinstance(symbol, Symbol | Indexed | MatrixSymbol) or not isinstance(law, Law):
-            raise ModelError(f"a model maps SymPy symbols to laws, but it was given {key!r}: {law!r}.")
+        if not isinstance(symbol, Symbol | Indexed | MatrixSymbol):
+            raise ModelError(f"a model maps SymPy symbols to laws, but it was given {key!r}: {law!r:.60}.")
         symbols |= leaves(symbol, *law.free_symbols)
         over = None
         if isinstance(law, IID):
@@ -34,9 +36,9 @@ def read_mapping(laws: Mapping[Any, Any]) -> Declaration:
             symbol = IndexedBase(symbol)[over.position] if isinstance(symbol, Symbol) else symbol
         elif not isinstance(key, Symbol | MatrixSymbol):
             raise ModelError(f"{key} stands for repeated observations. Write IID({law}, N).")
-        if not hasattr(law, "log_pdf") or isinstance(law, IID):
+        if not isinstance(law, Scalar | Vector):
             raise ModelError(f"{law} cannot be the law of {key}.")
-        if not symbol.is_Matrix and hasattr(law, "dimension"):
+        if not symbol.is_Matrix and isinstance(law, Vector):
             symbol = MatrixSymbol(name_of(symbol), law.dimension, 1)
         variables.append(Variable(_renamed(symbol), law.map(_renamed), over))
         rows += [(name_of(symbol), over)] if over and symbol.is_Matrix else []

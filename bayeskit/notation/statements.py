@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from bayeskit.errors import ModelError
 from bayeskit.families import LAWS
-from bayeskit.symbolic.parse import CONSTANTS
+from bayeskit.symbolic.parse import CONSTANTS, suggestion
 from bayeskit.symbolic.parse_tokens import located, tokenize
 from bayeskit.symbolic.parse_tree import Node, Parser
 
@@ -54,7 +54,13 @@ def _statements(parser: Parser) -> list[Statement]:
             while parser.accept(","):
                 bodies.append(parser.expression())
             return [Statement(word, body) for body in bodies]
-    target = parser.expression(_BELOW_COMPARISONS)
+    first = parser.next
+    try:
+        target = parser.expression(_BELOW_COMPARISONS)
+    except ModelError:
+        if hint := suggestion(first.text, ("assume", "observe")):
+            raise located(first.line, f"no statement starts with {first.text}.{hint}") from None
+        raise
     if parser.next.text == "or":
         raise target.error("leave out the bar and what follows it. The law shows what a variable depends on.")
     if parser.next.text not in ("~", "=") or target.kind not in ("name", "index"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, ImmutableMatrix, IndexedBase, MatrixExpr, MatrixSymbol, S, Symbol, cancel
+from sympy import Add, Basic, Expr, ImmutableMatrix, IndexedBase, MatrixExpr, MatrixSymbol, S, Symbol
 
 from bayeskit.errors import ModelError
 from bayeskit.families import Dirichlet, MultivariateNormal, Normal
@@ -11,6 +11,7 @@ from bayeskit.families.vector import Vector
 from bayeskit.notation.assumptions import mapped
 from bayeskit.notation.declaration import Declaration, Range, Variable, leaves, name_of, plain
 from bayeskit.notation.shapes import equal_sizes
+from bayeskit.symbolic.polynomials import cancelled
 
 _LARGEST_SYMBOLIC = 4
 
@@ -20,7 +21,7 @@ def with_equal_sizes(draft: Declaration) -> Declaration:
     expressions: list[Basic] = [value for _, value in draft.definitions]
     pairs = []
     for variable in draft.variables:
-        variable.law.map(lambda expr: expressions.append(expr) or expr)  # type: ignore[func-returns-value]
+        expressions += variable.arguments
         if isinstance(variable.law, Vector):
             sides = variable.law.cov.shape if isinstance(variable.law, MultivariateNormal) else ()
             pairs += [(S(variable.law.dimension), S(side)) for side in (variable.symbol.rows, *sides)]
@@ -113,8 +114,8 @@ def _in_scalars(variable: Variable) -> Iterator[Variable]:
         lower, pivots = law.cov.LDLdecomposition(hermitian=False)
         weights, residuals = lower.inv(method="LU"), symbol - law.loc
         for k, x in enumerate(symbol):
-            mean = law.loc[k] - Add(*(cancel(weights[k, j]) * residuals[j] for j in range(k)))
-            yield replace(variable, symbol=x, law=Normal(mean, var=cancel(pivots[k, k])))
+            mean = law.loc[k] - Add(*(cancelled(weights[k, j]) * residuals[j] for j in range(k)))
+            yield replace(variable, symbol=x, law=Normal(mean, var=cancelled(pivots[k, k])))
     elif symbol.is_Matrix and not isinstance(law, Vector):
         yield from (replace(variable, symbol=x, law=law.bind(x)) for x in symbol)
     else:

@@ -9,6 +9,7 @@ import sympy
 from scipy import stats
 from sympy import Rational, Symbol, nan, oo
 
+from bayeskit.errors import DataError
 from bayeskit.families import LAWS, Truncated, families
 from bayeskit.symbolic.parse import parse_expression
 from bayeskit.symbolic.printing import text
@@ -144,7 +145,7 @@ def test_mean_and_variance_match_scipy(name, values):
     elif not np.isfinite(mean):
         mean = var = np.nan
     assert member.value("mean") == pytest.approx(mean, rel=1e-11, nan_ok=True)
-    assert member.value("var") == pytest.approx(var, rel=1e-11, nan_ok=True)
+    assert member.law.var() is None or member.value("var") == pytest.approx(var, rel=1e-11, nan_ok=True)
 
 
 @members(lambda law: law.cdf(X))
@@ -235,7 +236,7 @@ def test_truncated_moments_match_their_integrals(name, values):
         assert float(law.var()) == pytest.approx(float(second / mass - (first / mass) ** 2), rel=1e-8)
 
 
-@members()
+@members(lambda law: law.draw(np.random.default_rng(0), (1,), float))
 def test_draws_follow_the_law(name, values):
     member, count = Member(name, values), 20_000
     draws = member.law.draw(
@@ -245,6 +246,20 @@ def test_draws_follow_the_law(name, values):
     for x in member.points()[:-1]:
         p = member.reference.cdf(x)
         assert np.mean(draws <= x) == pytest.approx(p, abs=4.5 * np.sqrt(p * (1 - p) / count) + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("Poisson", [1e19]), ("Geometric", [1e-20, 0]), ("Zipf", [1.02]), ("Binomial", [1e20, 0.5])],
+)
+def test_counts_beyond_64_bits_are_not_drawn(name, values):
+    with pytest.raises(DataError, match="too extreme"):
+        LAWS[name].of(*values).draw(np.random.default_rng(1), (100,), float)
+
+
+def test_a_ratio_of_gamma_variables_that_underflow_is_still_drawn():
+    draws = LAWS["BetaPrime"](0.001, 0.001).draw(np.random.default_rng(1), (4000,), float)
+    assert (np.mean(draws < 1), np.mean(draws > 1)) == pytest.approx((0.5, 0.5), abs=0.03)
 
 
 @members(first_only=True)

@@ -173,3 +173,17 @@ def test_mutated_models_are_accepted_or_refused_but_never_crash():
 def test_a_law_after_an_equals_sign_gets_the_tilde():
     with pytest.raises(ModelError, match=r"Write x ~ Normal"):
         declare("x = Normal(0, 1)")
+
+
+@pytest.mark.parametrize("index", ["", "[i]"])
+def test_typed_noise_is_the_noise_and_keeps_its_own_sign(index):
+    text = f"A ~ Uniform(5, 9); x{index} = A + w{index}; w{index} ~ Density(1 - abs(w{index}), -1, 1)"
+    model = Model(text)
+    assert model.unknowns == ("A",)
+    assert model.posterior(x=[5.0] if index else 5.0).mean() == pytest.approx(5 + 1 / 3)
+    assert Model(str(model)) == model
+
+
+def test_a_misspelt_keyword_is_recognised():
+    with pytest.raises(ModelError, match="Did you mean assume"):
+        declare("x ~ Normal(a, 1); asume a > 0")

@@ -10,9 +10,11 @@ from sympy import Basic, Expr, S
 
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.containers import keeps_containers
-from bayeskit.evaluate.matrices import matrix_value
+from bayeskit.evaluate.matrices import covariance_root, matrix_value
 from bayeskit.evaluate.values import Values, as_number
+from bayeskit.families import MultivariateNormal
 from bayeskit.formula import Formula
+from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.notation.shapes import equal_sizes
 from bayeskit.options import options
 from bayeskit.symbolic.parse import parse_expression
@@ -32,9 +34,17 @@ class ArrayFormula(Formula):
         with options(**vars(self.settings)):
             values = self._bind(keywords)
             complete = all(name in values for name in self._declared)
-            result = self.numeric(values) if self.numeric and complete else _value(self.expr, values)
+            result = self.numeric(values) if self.numeric and complete else self._as_written(values)
         own = _own_axes(self.expr)
         return values.mask(as_number(result + np.zeros(values.shape + (1,) * own)), own)
+
+    def _as_written(self, values: Values) -> Any:
+        for variable in self.joints[0].declaration.variables:
+            if isinstance(law := variable.law, MultivariateNormal) and all(
+                name_of(x) in values for x in leaves(law.cov)
+            ):
+                covariance_root(matrix_value(law.cov, values), variable.name)
+        return _value(self.expr, values)
 
     def check(self, answer: Any, /) -> Verdict:
         """Whether somebody's answer, such as ``"inv(H.T @ H) @ H.T @ x"``, has this formula's values."""
@@ -77,7 +87,10 @@ class Stacked(Formula):
         """Whether a list of somebody's answers equals the entries."""
         answer = parse_expression(answer, self.joints[0].names)
         if not answer.is_Matrix or answer.shape != self.expr.shape:
-            raise ModelError(f"the answer must be a list of the same shape as the {self.name}, {self}.")
+            raise ModelError(
+                f"the answer must be a list of the same shape as the {self.name}, with "
+                f"{len(self.entries)} entries. Or pick one unknown."
+            )
         return weakest(*(entry.check(part) for entry, part in zip(self.entries, answer, strict=True)))
 
     @cached_property
@@ -95,8 +108,9 @@ def _value(expr: Expr, values: Values) -> Any:
 
 
 def _difference(subject: str, value: Any, expected: Any) -> str | None:
-    if np.shape(value) == np.shape(expected) and np.allclose(
-        value, expected, 0, RTOL * np.abs(expected).max()
+    if (
+        np.shape(value) == np.shape(expected)
+        and np.abs(value - expected).max() <= RTOL * np.abs(expected).max()
     ):
         return None
     return f"{subject} gives {np.round(value, 9).tolist()} where {np.round(expected, 9).tolist()} is right"

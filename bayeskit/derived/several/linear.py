@@ -29,6 +29,7 @@ from bayeskit.symbolic.parse import parse_expression
 from bayeskit.symbolic.steps import Step, chain, step
 
 _COEFFICIENTS, _OBSERVATIONS = 3, 9  # the sizes at which formulas are checked
+_NAMES = {"cov": "posterior covariance", "var": "posterior variance", "risk": "Bayes risk"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,15 +102,13 @@ class DerivedLinear(DerivedVector):
         centre = Symbol(self._fresh("m"), real=True)
         where = {rss: solution.residual} if noise else {}
         own = [] if noise and x == noise.symbol else [(x, centre, spread)]
-        where |= (
-            {centre: MatrixElement(solution.mean, k, 0), spread: MatrixElement(solution.spread, k, k)}
-            if own
-            else {}
-        )
-        integrand = reduced(
-            marginal_integrand(solution.model, self.joint.facts.conditions, own, rss, solution.freedom),
-            frozenset([x]),
-        )
+        if own:
+            where |= {
+                centre: MatrixElement(solution.mean, k, 0),
+                spread: MatrixElement(solution.spread, k, k),
+            }
+        whole = marginal_integrand(solution.model, self.joint.facts.conditions, own, rss, solution.freedom)
+        integrand = reduced(whole, frozenset([x]))
         joint = replace(
             self.joint, settled=self.joint.settled + tuple((s.name, value) for s, value in where.items())
         )
@@ -159,9 +158,7 @@ class DerivedLinear(DerivedVector):
         return MatMul(marginal.spelled_out(scale), self.solved.spread), conditions
 
     def _formula(self, question: str, label: Expr, expr: Expr, conditions: tuple[Basic, ...] = ()) -> Formula:
-        name = {"cov": "posterior covariance", "var": "posterior variance", "risk": "Bayes risk"}.get(
-            question, f"posterior {question}"
-        )
+        name = _NAMES.get(question, f"posterior {question}")
         return ArrayFormula(
             expr,
             name,
@@ -188,19 +185,14 @@ class DerivedLinear(DerivedVector):
         rows = dict(declaration.rows)
 
         def length(size: Any) -> int:
-            return (
-                int(size)
-                if S(size).is_Integer
-                else max(least, _COEFFICIENTS)
-                if size == own
-                else least + _OBSERVATIONS
-            )
+            if S(size).is_Integer:
+                return int(size)
+            return max(least, _COEFFICIENTS) if size == own else least + _OBSERVATIONS
 
+        sizes = {S(n) for x in declaration.symbols if x.is_Matrix for n in x.shape}
+        sizes |= {over.size for over in declaration.ranges}
         for seed in count():
             rng, point = np.random.default_rng(seed), {}
-            sizes = {S(n) for x in declaration.symbols if x.is_Matrix for n in x.shape} | {
-                r.size for r in declaration.ranges
-            }
             for x in (x for x in declaration.symbols if x not in sizes):
                 axes = [rows[name_of(x)].size] if name_of(x) in rows else []
                 axes += (x.shape if x.cols != 1 else x.shape[:1]) if x.is_Matrix else ()

@@ -180,19 +180,11 @@ class Marginal(DerivedLaw):
         formula = super()._formula(*arguments, **keywords)
         if self.points is None:
             return formula
-        formula = replace(
-            formula,
-            points=partial(
-                _with_own,
-                self.points,
-                tuple(
-                    n
-                    for n, x in formula._own_symbols.items()
-                    if not x.is_integer and n not in dict(self.joint.settled)
-                ),
-            ),
-            numeric=keywords["number"],
+        settled = dict(self.joint.settled)
+        free = tuple(
+            name for name, x in formula._own_symbols.items() if not x.is_integer and name not in settled
         )
+        formula = replace(formula, points=partial(_with_own, self.points, free), numeric=keywords["number"])
         if formula.kind != "closed" or len(self.joint.declaration.unknowns) > 1:
             return formula
         own = {each.name: getattr(formula, each.name) for each in fields(formula)}

@@ -27,6 +27,8 @@ from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import is_scalar, parse_expression, suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
 
+PARTIAL_MODE = "the mode of some of the unknowns is not computed. Ask for all of them, or for one."
+
 
 def vector_summary(loss: Any) -> str:
     """The summary that is a vector's Bayes estimate under a loss."""
@@ -86,10 +88,10 @@ class JointPosterior:
         symbols: list[Symbol] = []
         for variable, width in zip(joint.declaration.unknowns, widths, strict=True):
             x = variable.symbol
+            if isinstance(x, MatrixSymbol):
+                x = components(MatrixSymbol(x.name, width, 1))
             if x.is_Matrix:
-                self._groups[variable.name] = x = (
-                    components(MatrixSymbol(x.name, width, 1)) if isinstance(x, MatrixSymbol) else x
-                )
+                self._groups[variable.name] = x
             symbols += list(x) if x.is_Matrix else [x]
         self._symbols = self._shown = tuple(symbols)
         self._solver, self._marginals = Solver(self.options), dict[Symbol, Posterior]()

@@ -9,16 +9,13 @@ import numpy as np
 from sympy import DiagMatrix, Expr, Identity, MatMul, S
 
 from bayeskit.derive.linear import Block, LinearModel
-from bayeskit.errors import DataError
 from bayeskit.evaluate.arithmetic import elementwise
-from bayeskit.evaluate.checks import first
-from bayeskit.evaluate.matrices import matrix_value
+from bayeskit.evaluate.matrices import covariance_root, matrix_value, require_covariance
 from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import Declaration, Variable
 
 # A linear function at a step this large, over the step, is its slope: the intercept is lost in rounding.
 _STEP = 2.0**300
-_ASYMMETRY = 1e-12
 
 
 class Rows(NamedTuple):
@@ -134,10 +131,8 @@ def rows_of(block: Block, model: LinearModel, declaration: Declaration, values: 
     design = design.reshape(design.shape[-3:]) if math.prod(design.shape[:-3]) == 1 else design
     target = data - value(block.mean, np.zeros(total)) + np.zeros((tall, width, 1))
     (design, target), log_scale = _whitened(block, value, design, target)
-    weight, log_scale = (
-        math.sqrt(count / tall),
-        np.broadcast_to(log_scale, (*log_scale.shape[:-2], count, width)),
-    )
+    weight = math.sqrt(count / tall)
+    log_scale = np.broadcast_to(log_scale, (*log_scale.shape[:-2], count, width))
     log_factor = -log_scale.sum(axis=(-2, -1)) - count * width * math.log(2 * math.pi) / 2
     return Rows(
         weight * design.reshape(*design.shape[:-3], tall * width, total),
@@ -154,24 +149,8 @@ def _whitened(block: Block, value: Any, *arrays: Any) -> tuple[list[Any], Any]:
     inner = matrix.args[0] if isinstance(matrix, MatMul) and len(matrix.args) == 1 else matrix
     if inner is None or isinstance(inner, Identity | DiagMatrix):
         variances = value(scalar) * (value(inner.args[0]) if isinstance(inner, DiagMatrix) else 1)
-        _require((variances > 0).all(axis=(-3, -2, -1)), name, "positive definite")
+        require_covariance((variances > 0).all(axis=(-3, -2, -1)), name, "positive definite")
         return [array / np.sqrt(variances) for array in arrays], np.log(variances[..., 0]) / 2
-    cov = value(spread)
-    sizes = np.sqrt(np.abs(np.diagonal(cov, axis1=-2, axis2=-1)))
-    gaps = np.abs(cov - cov.mT) <= _ASYMMETRY * sizes[..., None] * sizes[..., None, :]
-    _require(gaps.all(axis=(-3, -2, -1)), name, "symmetric")
-    try:
-        root = np.linalg.cholesky(cov)
-    except np.linalg.LinAlgError:
-        least = np.linalg.eigvalsh(cov)[..., 0].min(axis=-1)
-        _require(least > max(least.min(), 0), name, "positive definite")
-        raise
-    return [solved(root, array, lower=True) for array in arrays], np.log(
-        np.diagonal(root, axis1=-2, axis2=-1)
-    )
-
-
-def _require(holds: Any, name: str, wanted: str) -> None:
-    if not holds.all():
-        index = "".join(f"[{k}]" for k in first(~holds))
-        raise DataError(f"the covariance of {name}{index} must be {wanted}, but it is not.")
+    root = covariance_root(value(spread), name)
+    logs = np.log(np.diagonal(root, axis1=-2, axis2=-1))
+    return [solved(root, array, lower=True) for array in arrays], logs

@@ -87,13 +87,10 @@ class LinearPosterior(JointPosterior):
             root = np.linalg.qr((slopes @ self._spread).mT).R.mT
         at_mean = values.with_({x.name: self._mean[..., k] for k, x in enumerate(self._coefficients)})
         for j, line in enumerate(lines):
-            centre, weights = (
-                Symbol(f"mean {j}", real=True),
-                [Symbol(f"weight {j} {k}", real=True) for k in range(j + 1)],
-            )
-            numbers |= {centre.name: elementwise(line)(at_mean)} | {
-                w.name: root[..., j, k] for k, w in enumerate(weights)
-            }
+            centre = Symbol(f"mean {j}", real=True)
+            weights = [Symbol(f"weight {j} {k}", real=True) for k in range(j + 1)]
+            numbers[centre.name] = elementwise(line)(at_mean)
+            numbers |= {weight.name: root[..., j, k] for k, weight in enumerate(weights)}
             meanings[line] = centre + Add(*(w * z for w, z in zip(weights, normals, strict=False)))
         integrand = self._integrand([(z, S.Zero, S.One) for z in normals])
         own = {symbol.name: self._known[symbol.name] for symbol in (RESIDUAL, FREEDOM)}
@@ -111,11 +108,15 @@ class LinearPosterior(JointPosterior):
             np.broadcast_arrays(*(elementwise(line.diff(x))(values) for x in self._coefficients)), axis=-1
         )
 
+    def _scale_at(self, noise: Any) -> Any:
+        """The factor of the scaled covariances, at some values of the noise."""
+        at = self._values.with_({self._noise.name: noise} if self._noise else {})
+        return np.asarray(elementwise(self._model.scale)(at))
+
     def _with_noise(self, coefficients: Any, noise: Any) -> Any:
         """A vector in the order of the unknowns."""
-        found = np.empty(
-            (*np.broadcast_shapes(self.shape, np.shape(noise), coefficients.shape[:-1]), len(self._symbols))
-        )
+        batch = np.broadcast_shapes(self.shape, np.shape(noise), coefficients.shape[:-1])
+        found = np.empty((*batch, len(self._symbols)))
         found[...] = np.asarray(noise)[..., None]
         found[..., self._places] = coefficients
         return found
@@ -160,19 +161,14 @@ class LinearPosterior(JointPosterior):
         if not self._noise:
             return self._matrix(1.0, 0.0)
         at, variance = self._profile.laplace()
-        return self._matrix(
-            elementwise(self._model.scale)(self._known.with_({self._noise.name: at})), variance
-        )
+        return self._matrix(self._scale_at(at), variance)
 
     def _draws(self, size: int, rng: np.random.Generator) -> Any:
         noise = self._marginal(self._noise).sample(size, rng) if self._noise else np.nan
-        scale = (
-            elementwise(self._model.scale)(self._known.with_({self._noise.name: noise}))
-            if self._noise
-            else 1.0
-        )
         normal = self._spread @ rng.standard_normal((size, *self.shape, len(self._places), 1))
-        return self._with_noise(self._mean + np.sqrt(scale)[..., None] * normal[..., 0], noise)
+        return self._with_noise(
+            self._mean + np.sqrt(self._scale_at(noise))[..., None] * normal[..., 0], noise
+        )
 
     def _log_pdf(self, points: Any) -> Any:
         noise = points[..., self._symbols.index(self._noise)] if self._noise else None
@@ -183,8 +179,7 @@ class LinearPosterior(JointPosterior):
 
     def _standardised(self, coefficients: Any, noise: Any) -> tuple[Any, Any]:
         """The standard normals that give these coefficients at this noise, and the log of the Jacobian."""
-        at = self._values.with_({self._noise.name: noise} if self._noise else {})
-        root = self._fit.root / np.sqrt(elementwise(self._model.scale)(at))[..., None, None]
+        root = self._fit.root / np.sqrt(self._scale_at(noise))[..., None, None]
         pivots = np.abs(np.diagonal(root, axis1=-2, axis2=-1))
         return (root @ (coefficients - self._mean)[..., None])[..., 0], np.log(pivots).sum(axis=-1)
 
@@ -212,12 +207,8 @@ class LinearPosterior(JointPosterior):
 
 def _lines(expr: Basic, unknowns: Sequence[Symbol], noise: Symbol | None) -> Iterator[Expr]:
     """The largest parts of an expression that are linear in the unknowns."""
-    if (
-        isinstance(expr, Expr)
-        and expr.has(*unknowns)
-        and is_linear(expr, unknowns)
-        and not (noise and expr.has(noise))
-    ):
+    is_line = isinstance(expr, Expr) and expr.has(*unknowns) and is_linear(expr, unknowns)
+    if is_line and not (noise and expr.has(noise)):
         yield expr
     else:
         for arg in expr.args:

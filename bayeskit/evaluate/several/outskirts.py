@@ -23,6 +23,7 @@ from bayeskit.evaluate.several.axis import FARTHEST
 from bayeskit.evaluate.several.quadrature import event_of, in_rows, is_alive
 from bayeskit.evaluate.several.remote import far_off, require_nothing_beyond
 from bayeskit.evaluate.several.terrain import Terrain
+from bayeskit.evaluate.several.tightening import conditional
 from bayeskit.evaluate.values import Values
 from bayeskit.kernels.report import Status
 from bayeskit.symbolic.measure import Measure
@@ -39,7 +40,7 @@ _ROUGHLY = 1e-4
 @lru_cache(maxsize=256)
 def _part(integrand: Integrand, function: Expr, sign: int, x: Symbol) -> tuple[Measure, Expr, Measure]:
     """The measure of x, the terms that it leaves out, and its product with one part of the function."""
-    measure, rest = integrand.conditional(x)
+    measure, rest = conditional(integrand, x)
     return measure, rest, measure.weighted(signed_logs(function)[sign])
 
 

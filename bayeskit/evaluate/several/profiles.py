@@ -8,6 +8,7 @@ from numpy.polynomial import chebyshev
 from sympy import Symbol
 
 from bayeskit.errors import ConvergenceError
+from bayeskit.evaluate.several.axis import Axis
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.importance import Estimate
 from bayeskit.evaluate.several.line import NODES, TO_SERIES, nodes_of
@@ -185,6 +186,46 @@ class Listed:
         return self._points
 
 
+class CutShort(Listed):
+    """A marginal on more whole numbers than were summed. Those left out have next to no mass."""
+
+    def __init__(self, points: Any, weights: Any, axis: Axis) -> None:
+        super().__init__(points, weights)
+        self._axis = axis
+
+    def tail(self, points: Any, upper: bool) -> Estimate:
+        """The masses at or below the points, or above them."""
+        found = super().tail(points, upper)
+        self._require_summed(found.value[(points >= self._axis.lower) & (points < self._axis.upper)], upper)
+        return found
+
+    def quantile(self, levels: Any, upper: bool) -> Estimate:
+        """The least values with these masses at or below them, or no more than these above."""
+        ends = (levels == 0) | (levels == 1)
+        self._require_summed(levels[~ends], upper)
+        self._require_summed(1 - levels[~ends], not upper)
+        limits = np.where((levels == 1) == upper, *self._axis[:2])
+        return Estimate(np.where(ends, limits, super().quantile(levels, upper).value), 0.0)
+
+    def log_pdf(self, points: Any) -> Estimate:
+        """The log of the mass."""
+        possible = points[(points >= self._axis.lower) & (points <= self._axis.upper) & (points % 1 == 0)]
+        if not np.isin(possible, self._points).all():
+            raise _beyond_the_sum()
+        return super().log_pdf(points)
+
+    def _require_summed(self, masses: Any, upper: bool) -> None:
+        is_cut = self._points[-1] < self._axis.upper if upper else self._points[0] > self._axis.lower
+        if is_cut and (masses < 1e6 * self._weights[-int(upper)]).any():
+            raise _beyond_the_sum()
+
+
+def _beyond_the_sum() -> ConvergenceError:
+    return ConvergenceError(
+        "this lies too far out in the tail of a discrete unknown that is summed beside another."
+    )
+
+
 class Sampled:
     """A marginal of weighted random points. Each error is a standard error."""
 
@@ -272,9 +313,12 @@ def profile(row: Density, x: Symbol) -> Any:
     """The marginal of an unknown, which the row keeps."""
     if x not in row.profiles:
         if is_discrete(row.integrand.space(x)):
-            quadrature = Nested(row, x)
-            logs = quadrature.log_masses()[0]
-            row.profiles[x] = Listed(quadrature.points(), np.exp(logs - logs.max()))
+            rule = Nested(row, x)
+            logs, points = rule.log_masses()[0], rule.points()
+            weights = np.exp(logs - logs.max())
+            row.profiles[x] = (
+                CutShort(points, weights, row.axis(x)) if rule.covered else Listed(points, weights)
+            )
         else:
             row.profiles[x] = (Sampled if row.sampled else Panelled)(row, x)
     return row.profiles[x]

@@ -23,6 +23,7 @@ from bayeskit.evaluate.several.features import features_of
 from bayeskit.evaluate.several.line import Integrals, UnresolvedError, integrate
 from bayeskit.evaluate.several.sheets import Sheets, is_smooth
 from bayeskit.evaluate.several.terrain import Terrain
+from bayeskit.evaluate.several.tightening import conditional
 from bayeskit.evaluate.values import Values
 from bayeskit.kernels.report import Status
 from bayeskit.options import current, options
@@ -170,8 +171,12 @@ class Nested:
             low, high = self._terrain.axis(x).x_of_t(
                 np.array([boxes.lows[:, k].min(), boxes.highs[:, k].max()])
             )
-            # The survey takes the unknown as continuous, so its range is widened by one at each end.
-            self.covered[x] = lower, upper = max(lower, np.floor(low) - 1), min(upper, np.ceil(high) + 1)
+            # The survey takes the unknown as continuous. A wider range keeps the digits of the tails.
+            margin = 1 + max(min(high - low, (_MOST_POINTS - 5 - high + low) / 2), 0) // 1
+            self.covered[x] = lower, upper = (
+                max(lower, np.floor(low) - margin),
+                min(upper, np.ceil(high) + margin),
+            )
         if space.atoms or upper - lower >= _MOST_POINTS:
             raise ModelError(f"this needs a sum over {x}, which can have up to {_MOST_POINTS:,} values.")
         return np.arange(lower, upper + 1)
@@ -272,7 +277,7 @@ def _order(integrand: Integrand, outermost: Symbol | None) -> tuple[tuple[Symbol
         return space.variable != outermost, is_endless or bool(space.atoms), not is_listed
 
     spaces = sorted(integrand.spaces, key=depth)
-    return (tuple(space.variable for space in spaces), *integrand.conditional(spaces[-1].variable))
+    return (tuple(space.variable for space in spaces), *conditional(integrand, spaces[-1].variable))
 
 
 @lru_cache(maxsize=256)

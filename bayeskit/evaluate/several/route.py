@@ -39,11 +39,8 @@ def posterior_of(joint: Joint, values: Values) -> Any:
     declaration = joint.declaration
     if model := _linear(joint, values):
         found = (LinearPosterior if model.is_conjugate else SemiconjugatePosterior)(joint, values, model)
-        return (
-            found
-            if len(found.unknowns) > 1 or declaration.unknowns[0].symbol.is_Matrix
-            else found[found.unknowns[0]]
-        )
+        is_scalar = len(found.unknowns) == 1 and not declaration.unknowns[0].symbol.is_Matrix
+        return found[0] if is_scalar else found
     if declaration.has_arrays:
         joint, keywords = written_out(declaration, values)
         checked = bind(joint, keywords)
@@ -72,7 +69,7 @@ def _linear(joint: Joint, given: Mapping[str, Any]) -> LinearModel | None:
 @lru_cache(maxsize=256)
 def _bare(joint: Joint) -> Joint:
     declaration = joint.declaration
-    needed = sum((x for x in declaration.symbols), S.Zero)
+    needed = sum(declaration.symbols, S.Zero)
     return replace(
         joint, log_kernel=needed, conditions=declaration.conditions, statistics=declaration.statistics
     )

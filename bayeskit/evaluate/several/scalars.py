@@ -15,7 +15,7 @@ from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.evaluate.listing import SAMPLERS
 from bayeskit.evaluate.several.density import Density, Moments, centre_of
-from bayeskit.evaluate.several.interface import JointPosterior, Problem
+from bayeskit.evaluate.several.interface import PARTIAL_MODE, JointPosterior, Problem
 from bayeskit.evaluate.several.rows import Densities
 from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values
@@ -104,9 +104,7 @@ class ScalarsPosterior(JointPosterior):
             if len(group) == 1:
                 return np.expand_dims(self._marginal(group[0]).mode(), -1)
             if len(group) < len(self._integrand.around(group).spaces):
-                raise ModelError(
-                    "the mode of some of the unknowns is not computed. Ask for all of them, or for one."
-                )
+                raise ModelError(PARTIAL_MODE)
             self._require_proper(group)
             return self._whole(group).each(Density.mode, (len(group),))
 

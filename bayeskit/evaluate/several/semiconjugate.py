@@ -16,7 +16,7 @@ from sympy import Basic, Expr, IndexedBase, S, Sum, Symbol, log
 from bayeskit.derive.elimination import Integrand
 from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.evaluate.arithmetic import elementwise
-from bayeskit.evaluate.several.interface import Problem
+from bayeskit.evaluate.several.interface import PARTIAL_MODE, Problem
 from bayeskit.evaluate.several.least_squares import Fit, fitted, solved
 from bayeskit.evaluate.several.linear import FREEDOM, RESIDUAL, LinearPosterior
 from bayeskit.evaluate.summary import Entry
@@ -58,18 +58,12 @@ def common_basis(one: Fit, other: Fit) -> Basis:
     c = np.linalg.norm(columns, axis=-2)
     c, d = np.where(c < 1e-9, 0, c), np.where(d < 1e-14, 0, d)
     columns = columns / np.where(c > 0, c, np.inf)[..., None, :]
-    first, second = (
-        (left.mT @ one.projected[..., None])[..., 0],
-        (columns.mT @ other.projected[..., None])[..., 0],
-    )
+    first = (left.mT @ one.projected[..., None])[..., 0]
+    second = (columns.mT @ other.projected[..., None])[..., 0]
     left_over = np.square(other.projected - (columns @ second[..., None])[..., 0]).sum(axis=-1)
     c, pivots = c * unit, np.abs(np.diagonal(root, axis1=-2, axis2=-1))
-    log_factor = (
-        one.log_factor
-        + other.log_factor
-        - one.residual / 2
-        + np.log(np.sqrt(2 * np.pi) / pivots).sum(axis=-1)
-    )
+    log_volume = np.log(np.sqrt(2 * np.pi) / pivots).sum(axis=-1)
+    log_factor = one.log_factor + other.log_factor - one.residual / 2 + log_volume
     matrix, clash = solved(root, turn.mT, lower=False), np.square(c * first - d * second)
     return Basis(matrix, d * d, c * c, d * first, c * second, clash, other.residual + left_over, log_factor)
 
@@ -119,10 +113,8 @@ class SemiconjugatePosterior(LinearPosterior):
         known = replace(self._known.with_(values.known), shape=values.shape)
         if not lines:
             return Problem(self._density(), known, function)
-        x, offset = (
-            Symbol("the combination", real=True),
-            lines[0].xreplace(dict.fromkeys(self._coefficients, S.Zero)),
-        )
+        x = Symbol("the combination", real=True)
+        offset = lines[0].xreplace(dict.fromkeys(self._coefficients, S.Zero))
         loadings = (self._slopes(lines[0], values)[..., None, :] @ self._basis.matrix)[..., 0, :]
         return Problem(
             self._density(x),
@@ -132,10 +124,7 @@ class SemiconjugatePosterior(LinearPosterior):
 
     def _given(self, noise: Any) -> tuple[Any, Any]:
         """The means and the variances of z at some values of the noise."""
-        scale = np.asarray(elementwise(self._model.scale)(self._values.with_({self._noise.name: noise})))[
-            ..., None
-        ]
-        basis = self._basis
+        scale, basis = self._scale_at(noise)[..., None], self._basis
         weight = basis.fixed * scale + basis.scaled
         return (basis.fixed_pull * scale + basis.scaled_pull) / weight, scale / weight
 
@@ -150,12 +139,8 @@ class SemiconjugatePosterior(LinearPosterior):
         points = np.concatenate(
             [noise.quantile(levels[_STEPS < 0]), noise.upper_quantile(levels[_STEPS >= 0])]
         )
-        weights = (
-            np.cosh(_STEPS)
-            * tails
-            * (1 - tails)
-            * np.array([np.ones(len(tails)), np.arange(len(tails)) % 2 == 0])
-        )
+        weights = np.tile(np.cosh(_STEPS) * tails * (1 - tails), (2, 1))
+        weights[1, 1::2] = 0
         return points, weights / weights.sum(axis=1, keepdims=True)
 
     def _averaged(self, terms: Any, sizes: Any) -> Any:
@@ -198,9 +183,7 @@ class SemiconjugatePosterior(LinearPosterior):
 
     def _mode(self, symbols: Sequence[Symbol]) -> Any:
         if len(symbols) < len(self._symbols):
-            raise ModelError(
-                "the mode of some of the unknowns is not computed. Ask for all of them, or for one."
-            )
+            raise ModelError(PARTIAL_MODE)
         noise = self._profile.mode()
         return self._with_noise(self._turned(self._given(noise)[0]), noise)
 

@@ -11,7 +11,8 @@ from bayeskit.evaluate.several.peak import Peak, climb
 from bayeskit.evaluate.several.terrain import Terrain
 from bayeskit.options import options
 
-_STARTS = 8
+_IDLE_CLIMBS = 8  # in a row that find no new peak, after which the boxes left are taken to lie on a ridge
+_MOST_CLIMBS = 500
 _MOST_SWEEPS = 200
 
 
@@ -25,10 +26,15 @@ def summit(terrain: Terrain) -> Peak:
         )
     boxes, peaks = terrain.survey, list[Peak]()
     left = np.flatnonzero(boxes.heights > boxes.heights.max() - 5)
-    while len(left) and len(peaks) < _STARTS:
+    idle = 0
+    while len(left) and idle < _IDLE_CLIMBS:
+        if len(peaks) == _MOST_CLIMBS:
+            raise ConvergenceError("the joint density has too many peaks to find the highest.")
         start = boxes.points[left[boxes.heights[left].argmax()]]
         peak = climb(terrain.surface, start)
         peaks.append(_polished(terrain, peak))
+        is_known = any(np.allclose(each.point, peaks[-1].point, 1e-6) for each in peaks[:-1])
+        idle = idle + 1 if is_known or not peak.sharp else 0
         # The boxes on this hill need no climb of their own.
         offsets = boxes.points[left] - peak.point
         expected = peak.height - np.einsum("ij,jk,ik->i", offsets, peak.precision, offsets) / 2

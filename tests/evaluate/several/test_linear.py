@@ -140,3 +140,17 @@ def test_a_proper_prior_allows_a_repeated_covariate():
 def test_a_bad_matrix_is_named(change, message):
     with pytest.raises(bk.DataError, match=message):
         bk.Model(LINEAR).posterior(**VALUES | {"X": [1, 2, 3]} | change)
+
+
+@pytest.mark.parametrize(
+    ("H", "R", "message"),
+    [
+        ([[1, 0.1], [3, 0.3], [7, 0.7]], np.eye(3), "singular"),
+        (np.eye(2), [[1, 2], [2, 1]], "positive definite"),
+    ],
+)
+def test_a_formula_that_needs_no_data_checks_its_matrices_too(H, R, message):
+    covariance = bk.Model("theta ~ Flat(); x ~ MultivariateNormal(H @ theta, R)").derive().cov()
+    with pytest.raises(bk.DataError, match=message):
+        covariance(H=H, R=R)
+    np.testing.assert_allclose(covariance(H=np.diag([1e-9, 1e9]), R=np.eye(2)), np.diag([1e18, 1e-18]))

@@ -174,6 +174,15 @@ def test_a_whole_number_is_summed_beside_a_continuous_unknown():
     assert post["n"].mode() == n[weights.argmax()]
 
 
+def test_the_tail_of_an_endless_whole_number_is_right_or_refused():
+    post, n = posterior("n ~ Poisson(3); m ~ Normal(0, var=n + 1); y ~ Cauchy(m, 1)", y=1)["n"], np.arange(99)
+    weights = stats.poisson(3).pmf(n) * special.voigt_profile(1, np.sqrt(n + 1), 1)
+    assert post.sf(25) == pytest.approx(weights[26:].sum() / weights.sum(), rel=1e-6, abs=0)
+    assert post.quantile(1) == np.inf
+    with pytest.raises(bk.ConvergenceError, match="too far out"):
+        post.upper_quantile(1e-100)
+
+
 def test_an_event_in_a_region_agrees_with_a_single_integral():
     post = posterior("a ~ Normal(0, 1); b ~ Exponential(1); y ~ Normal(a, 1); z ~ Poisson(b)", y=1, z=2)
     a, b = stats.norm(0.5, 0.5**0.5), stats.gamma(3, scale=0.5)

@@ -66,3 +66,13 @@ def test_a_student_law_with_all_three_parameters_unknown():
     expected = means_on_a_grid(log_density, *lines)(np.real, np.exp, np.exp)
     text = "m ~ Normal(0, sd=10); s ~ HalfCauchy(5); n ~ Gamma(2, rate=0.1); x[i] ~ StudentT(n, m, s)"
     assert bk.Model(text).posterior(x=LIVES).mean() == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_lomax_law_with_both_parameters_unknown():
+    def log_density(log_k, log_s):
+        data = sum(stats.lomax.logpdf(x, np.exp(log_k), 0, np.exp(log_s)) for x in LIVES)
+        return data + stats.gamma.logpdf(np.exp(log_k), 2) + log_k + stats.norm.logpdf(log_s)
+
+    expected = means_on_a_grid(log_density, np.linspace(-3, 4, 100), np.linspace(-4, 5, 120))(np.exp, np.exp)
+    text = "k ~ Gamma(2, rate=1); s ~ LogNormal(0, 1); x[i] ~ Lomax(shape=k, scale=s)"
+    assert bk.Model(text).posterior(x=LIVES).mean() == pytest.approx(expected, rel=1e-8)
