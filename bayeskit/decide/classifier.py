@@ -152,16 +152,14 @@ class BayesClassifier(Worked):
     @keeps_containers
     def decide_index(self, /, **values: Any) -> Any:
         """The position of the decided class in :attr:`classes`."""
-        choice = self._of_data(values, self._scoring.choice)
-        if np.isnan(choice).any():
-            raise DataError("some rows of the data are bad, and a decision cannot be NaN. Use probabilities.")
-        return choice.astype(np.intp) if np.ndim(choice) else int(choice)
+        choice = self._choice(values)
+        return choice.astype(np.intp) if choice.ndim else int(choice)
 
     @keeps_containers
     def decide(self, /, **values: Any) -> Any:
         """The decided label, or an array of them."""
-        choice = self.decide_index(**values)
-        return self._labels[choice] if np.ndim(choice) else self.classes[choice]
+        choice = self._choice(values)
+        return self._labels[choice] if choice.ndim else self.classes[choice]
 
     @keeps_containers
     def error_given(self, /, **values: Any) -> Any:
@@ -263,8 +261,19 @@ class BayesClassifier(Worked):
         alike = len(set(map(type, self.classes))) == 1 and np.isscalar(self.classes[0])
         return np.array(self.classes) if alike else np.fromiter(self.classes, object)
 
+    def _choice(self, keywords: dict[str, Any]) -> Array:
+        """The positions of the decided classes, in the narrowest type."""
+        choice = np.asarray(self._of_data(keywords, self._scoring.choice, dtype=np.float32))
+        if np.isnan(choice).any():
+            raise DataError("some rows of the data are bad, and a decision cannot be NaN. Use probabilities.")
+        return choice.astype(np.min_scalar_type(len(self.classes)))
+
     def _of_data(
-        self, keywords: dict[str, Any], compute: Callable[[Values], Any], by_class: bool = False
+        self,
+        keywords: dict[str, Any],
+        compute: Callable[[Values], Any],
+        by_class: bool = False,
+        dtype: Any = float,
     ) -> Any:
         def work(at: Any, part: Values) -> None:
             with np.errstate(invalid="ignore"):  # NaN marks impossible data
@@ -272,7 +281,7 @@ class BayesClassifier(Worked):
 
         with options(**vars(self._settings)):
             values = self._scoring.bind(keywords)
-            result = np.empty(values.shape + (len(self.classes),) * by_class)
+            result = np.empty(values.shape + (len(self.classes),) * by_class, dtype)
             in_parts(work, values)
             return self._scoring.alternatives.finished(result, values)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sympy import Basic, Expr
 
-from bayeskit.errors import DataError
+from bayeskit.errors import BayeskitError, DataError
 from bayeskit.evaluate.batch import in_chunks
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.values import Values, as_number
@@ -99,8 +99,12 @@ def in_parts(work: Callable[[Any, Values], None], values: Values) -> None:
         known = {name: cut(value, len(values.axes.get(name, ())), rows) for name, value in whole.items()}
         part_shape = (*shape[:axis], rows.stop - rows.start, *shape[axis + 1 :])
         part = replace(values, known=known, shape=part_shape, bad=cut(values.bad, 0, rows))
-        with options(**vars(settings)):
-            work((*[slice(None)] * axis, rows), part)
+        try:
+            with options(**vars(settings)):
+                work((*[slice(None)] * axis, rows), part)
+        except BayeskitError as error:
+            start = f"in the part that starts at index {rows.start} of axis {axis}, " if rows.start else ""
+            raise type(error)(start + str(error)) from None
 
     whole = dict(values.known)
     return in_chunks(

@@ -519,3 +519,20 @@ def test_costs_and_curves_show_as_mathematics():
     shown = Ratio("y ~ Exponential(rate=r)", "y ~ Exponential(rate=1)").roc(r=3)._repr_markdown_()
     assert "0.75" in shown
     assert "r = 3" in shown.replace("&", "")
+
+
+def test_large_batches_of_bayes_factors_vectors_and_logistic_noise_match_their_formulas():
+    y = np.arange(70_000).reshape(2, -1) % 251
+    coin = Ratio("y ~ Binomial(n, 1/2)", "p ~ Beta(a, 1); y ~ Binomial(n, p)")
+    a = np.array([[1], [2]])
+    expected = special.betaln(y + a, 251 - y) + np.log(a) + 250 * np.log(2)
+    np.testing.assert_allclose(coin.log_ratio(n=250, y=y, a=a), expected, atol=1e-9)
+    x = y.reshape(-1, 7, 2)[:, ::2]
+    vectors = Ratio(*(f"x[i] ~ MultivariateNormal([{m}, 0], eye(2))" for m in (0, 1)))
+    np.testing.assert_allclose(vectors.log_ratio(x=x), (x[..., 0] - 0.5).sum(axis=1))
+    x = np.append(np.linspace(-9, 9, 19_999), 1e200).reshape(-1, 10)
+    expected = 10 + 2 * (np.logaddexp(0, -x) - np.logaddexp(0, 1 - x)).sum(axis=1)
+    for rows in (slice(-1), slice(None)):
+        np.testing.assert_allclose(
+            shifted("Logistic({}, 1)").log_ratio(x=x[rows], A=1), expected[rows], atol=1e-9
+        )

@@ -45,17 +45,18 @@ def _row(true: Gaussian, laws: Sequence[Gaussian], log_weights: Array) -> Array 
     # A small or distant class is seen only over a narrow angle, around the direction of its mean.
     towards = np.array([plane @ true.whiten(law.mean - true.mean) for law in laws])
     offsets = np.outer([-1, 1], 4.0 ** -np.arange(1, 9)).ravel()
-    points = np.append(np.add.outer(np.arctan2(*towards.T[::-1]), offsets), np.arange(32) * np.pi / 16) % (
-        2 * np.pi
-    )
+    bearings = np.arctan2(towards[:, 1], towards[:, 0])
+    points = np.append(np.add.outer(bearings, offsets), np.arange(32) * np.pi / 16) % (2 * np.pi)
     # Only the wrong decisions are integrated, so that the tolerance is relative to the error and not to one.
     wrong = np.arange(len(laws)) != next(k for k, law in enumerate(laws) if law is true)
 
     def errors(angle: float) -> Array:
         return on_ray(angle) * wrong
 
-    row, error = quad_vec(errors, 0, 2 * np.pi, 1e-300, 1e-9, points=np.unique(points), limit=3000)
-    if error > 1e-7 * row.sum():
+    row, error = quad_vec(
+        errors, 0, 2 * np.pi, epsabs=1e-300, epsrel=1e-9, points=np.unique(points), limit=3000
+    )
+    if not error <= 1e-7 * row.sum():
         raise ConvergenceError("the probabilities of the decision regions did not settle to six digits.")
     return np.where(wrong, row, 2 * np.pi - row.sum()) / (2 * np.pi)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sympy import Add, Dummy, Expr, Max, Min, S, Symbol, Trace, collect, exp, expand, factor, log, oo
+from sympy import Add, Dummy, Expr, Max, Min, S, Symbol, Trace, collect, exp, expand, log, oo
 
 from bayeskit.decide.evaluation import law_of
 from bayeskit.decide.hypotheses.pair import Pair
@@ -14,6 +14,7 @@ from bayeskit.derive.recognise import normalise
 from bayeskit.derive.statistics import Reducer
 from bayeskit.notation.declaration import leaves
 from bayeskit.symbolic.measure import Atom, Measure
+from bayeskit.symbolic.polynomials import factored
 from bayeskit.symbolic.solving import coefficients, isolate
 from bayeskit.symbolic.tidy import exponential, tidy
 
@@ -88,7 +89,7 @@ def least(moment: Expr, share: Symbol) -> Expr | None:
     if len(set(map(expand, rates.values()))) == 1:
         rate, growth = expand(next(iter(rates.values()))), Dummy(positive=True)
         scaled = moment.xreplace({e: exp(e.args[0].xreplace({share: S.Zero})) * growth for e in rates})
-        scaled = scaled.replace(log, lambda argument: log(factor(argument)))
+        scaled = scaled.replace(log, lambda argument: log(factored(argument)))
         best = isolate(tidy(scaled.diff(share) + rate * growth * scaled.diff(growth)), growth, S.Zero)
         if best is None or best.has(share):
             return None

@@ -8,6 +8,7 @@ from bayeskit.errors import ModelError
 from bayeskit.losses import BaseLoss, LogisticLoss
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.functions import logistic
+from bayeskit.symbolic.polynomials import factored
 from bayeskit.symbolic.solving import isolate
 from bayeskit.symbolic.steps import Step, chain, step
 from bayeskit.symbolic.tidy import tidy
@@ -47,7 +48,7 @@ def _stationary(expected: Expr, d: Symbol) -> Expr | None:
     slope = expected.diff(d)
     if not slope.has(exp):
         return isolate(slope, d, S.Zero)
-    numerator = slope.xreplace({d: log(growth)}).together().as_numer_denom()[0].factor()
+    numerator = factored(slope.xreplace({d: log(growth)}).together().as_numer_denom()[0])
     (factor, *more) = [
         each for each in numerator.as_ordered_factors() if not each.is_positive and not each.is_number
     ]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, Indexed, S
 
+from bayeskit.decide.evaluation import evaluate
 from bayeskit.decide.hypotheses.composite import CompositePair
 from bayeskit.decide.hypotheses.evidence import log_integral, where_possible
 from bayeskit.decide.hypotheses.pair import Pair, keywords_of
@@ -132,16 +133,15 @@ class Alternatives:
         """The log ratio of the second alternative to the first, for the keywords of a call."""
         pair = self.pair(0, 1)
         is_large = any(getattr(value, "size", 0) > 10_000 for value in keywords.values())
-        if is_large and pair.spoiling and current().on_error == "raise":
+        if is_large and pair.telltale is not None and current().on_error == "raise":
             # Looking for bad cells takes a third of the time, and here the result would show them.
-            values = self._normalised(bind(self.bound, keywords, pair.needs, unscanned=pair.spoiling))
+            (name,) = self.observed
+            values = self._normalised(bind(self.bound, keywords, pair.needs, unscanned=[name]))
             # A bad row is slow to evaluate, so a sample of rows first makes sure that there are few.
-            sample = (values[name][:: 1 + len(values[name]) // 256] for name in pair.spoiling)
-            if (
-                all(np.isfinite(rows).all() for rows in sample)
-                and np.isfinite(ratio := pair.log_ratio(values)).all()
-            ):
-                return self.finished(ratio, values)
+            if name in values and np.isfinite(values[name][:: 1 + len(values[name]) // 256]).all():
+                ratio = evaluate(pair.telltale, values, logarithm=True)
+                if np.isfinite(ratio).all():
+                    return self.finished(ratio, values)
         values = self.bind(keywords, pair.needs)
         return self.finished(pair.log_ratio(values), values)
 

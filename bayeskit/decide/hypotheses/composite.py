@@ -1,5 +1,6 @@
 """Two hypotheses of which at least one has a prior of its own: the ratio is a Bayes factor."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from sympy import Add, Basic, Expr, S, expand_mul
 
-from bayeskit.decide.evaluation import Array, evaluate, law_of
+from bayeskit.decide.evaluation import Array, evaluate, in_parts, law_of
 from bayeskit.decide.hypotheses.evidence import log_integral, log_supremum, where_possible
 from bayeskit.decide.hypotheses.marginals import Evidence, marginal, single_observation
 from bayeskit.decide.hypotheses.pair import Pair, keywords_of
@@ -86,16 +87,21 @@ class CompositePair(Pair):
         null, other = (Evidence(joint, keywords_of(values)) for joint in joints)
         return SumLaw.of([(marginal(joints[which], values, partial(_minus, other, null), joints), 1)])
 
-    def _difference(self, values: Values, compute: Any) -> Any:
-        keywords = keywords_of(values)
-        null, other = (where_possible(joint, keywords, partial(compute, joint)) for joint in self._kernels)
-        with np.errstate(invalid="ignore"):
-            difference = other - null
-            return np.where(
-                np.isfinite(difference),
-                difference + evaluate(self.constant, values, logarithm=True),
-                difference,
+    def _difference(self, values: Values, compute: Callable[[Joint, Values], Any]) -> Any:
+        result = np.empty(values.shape)
+
+        def work(at: Any, part: Values) -> None:
+            keywords = keywords_of(part)
+            null, other = (
+                where_possible(joint, keywords, partial(compute, joint)) for joint in self._kernels
             )
+            with np.errstate(invalid="ignore"):
+                difference = other - null
+                whole = difference + evaluate(self.constant, part, logarithm=True)
+            result[at] = np.where(np.isfinite(difference), whole, difference)
+
+        in_parts(work, values)
+        return result
 
     @cached_property
     def _separable(self) -> bool:
@@ -116,21 +122,16 @@ class CompositePair(Pair):
         if not self._separable:
             return S.Zero, ()
         known = [s for joint in self.joints if joint.priors for s in joint.statistics if not is_invented(s)]
-        reducer, constants = (
-            Reducer((), known, [n for joint in self.joints for n in joint.declaration.names]),
-            [],
-        )
-        for joint in self.joints:
+        reducer = Reducer((), known, [name for joint in self.joints for name in joint.declaration.names])
+
+        def constant_of(joint: Joint) -> Expr:
             if joint.priors:
-                invented = [s for s in joint.statistics if is_invented(s)]
-                constants.append(spelled_out(joint.log_constant, invented))
-            else:
-                terms = ((law_of(v).log_pdf(v.symbol), v.range) for v in joint.declaration.observed)
-                constants.append(
-                    Add(*(reducer.total(t, over, invent=False) if over else t for t, over in terms))
-                )
-        difference = constants[1] - constants[0]
-        cancelled = min(difference, expand_mul(difference), key=lambda each: len(each.free_symbols))
+                return spelled_out(joint.log_constant, list(filter(is_invented, joint.statistics)))
+            terms = ((law_of(v).log_pdf(v.symbol), v.range) for v in joint.declaration.observed)
+            return Add(*(reducer.total(term, over, invent=False) if over else term for term, over in terms))
+
+        null, other = map(constant_of, self.joints)
+        cancelled = min(other - null, expand_mul(other - null), key=lambda each: len(each.free_symbols))
         return cancelled, reducer.within(cancelled)
 
 

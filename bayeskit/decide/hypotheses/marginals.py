@@ -44,28 +44,15 @@ def marginal(joint: Joint, values: Values, function: Function, rivals: Sequence[
         for end, far in ((measure.lower, -np.inf), (measure.upper, np.inf))
     )
     density = Evidence(joint, keywords_of(values))
-    formulas = [
-        f
-        for rival in rivals
-        for v in rival.declaration.observed
-        for f in (law_of(v).log_pdf(v.symbol), law_of(v).contains(v.symbol))
-    ]
+    laws = [(law_of(v), v.symbol) for rival in rivals for v in rival.declaration.observed]
+    formulas = [formula for law, x in laws for formula in (law.log_pdf(x), law.contains(x))]
     points = sorted({float(evaluate(at, values)) for at, _ in measure.atoms})
     spikes = tuple((at, float(density(np.array(at)))) for at in points)
     noise = 10 * current().rtol * any(rival.priors for rival in rivals)
     costly = bool(joint.priors) and (len(joint.priors) > 1 or normalise(joint.measure()) is None)
     marks = landmarks(variable.symbol, values, *formulas)
-    return Observation(
-        density if measure.has_density else None,
-        function,
-        lower,
-        upper,
-        measure.lattice,
-        marks,
-        spikes,
-        noise,
-        costly,
-    )
+    log_density = density if measure.has_density else None
+    return Observation(log_density, function, lower, upper, measure.lattice, marks, spikes, noise, costly)
 
 
 @lru_cache(maxsize=64)
@@ -77,9 +64,8 @@ def single_observation(joints: tuple[Joint, ...]) -> tuple[Joint, ...] | None:
     x, over = variables[0].symbol, variables[0].range
     if over is None:
         return joints
-    if len({law_of(v).contains(x) for v in variables}) > 1 or any(
-        law_of(v).contains(x).has(*j.unknowns) for v, j in zip(variables, joints, strict=True)
-    ):
+    support, *others = {law_of(v).contains(x) for v in variables}
+    if others or any(support.has(*joint.unknowns) for joint in joints):
         return None
     apart = [{u: Dummy(**u.assumptions0) for u in joint.unknowns} for joint in joints]
     first, *others = (law_of(v).log_pdf(x).xreplace(own) for v, own in zip(variables, apart, strict=True))
@@ -91,10 +77,8 @@ def single_observation(joints: tuple[Joint, ...]) -> tuple[Joint, ...] | None:
         law_of_sum(law_of(v), x, part / over.size if averaged else part, over, j.facts.conditions)
         for v, j in zip(variables, joints, strict=True)
     ]
-    if any(
-        law is None or any(s.has(over.position) or s.is_Indexed for s in leaves(*law.free_symbols))
-        for law in laws
-    ):
+    held = leaves(*(symbol for law in laws if law is not None for symbol in law.free_symbols))
+    if None in laws or any(each.is_Indexed or each.has(over.position) for each in held):
         return None
     name = f"{name_of(x)}_{'mean' if averaged else 'sum' if part == x else 'statistic'}"
     sources = (

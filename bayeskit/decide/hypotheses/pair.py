@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sympy import Add, Basic, Expr, Mul, S, Symbol, factor, log
+from sympy import Add, Basic, Expr, Mul, S, Symbol, log
 
 from bayeskit.decide.evaluation import Curve, Numbers, evaluate, missing
 from bayeskit.decide.laws.sums import SumLaw
@@ -17,6 +17,7 @@ from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import Declaration, Statistic, leaves, name_of, plain
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.polynomials import factored
 from bayeskit.symbolic.solving import isolate
 
 # Stands for the value of a statistic or of the log ratio. It is not a name that a model can use.
@@ -115,15 +116,15 @@ class Pair(ABC):
         factors = Mul.make_args(self.link.slope)
         slope = Mul(*(each.args[0] - 1 if isinstance(each, log) else each for each in factors))
         kept = S.One
-        for base, power in (each.as_base_exp() for each in Mul.make_args(factor(slope))):
+        for base, power in (each.as_base_exp() for each in Mul.make_args(factored(slope))):
             sign = 1 if self.facts.nonnegative(base) else -1 if self.facts.nonnegative(-base) else base
             kept *= sign ** abs(power)
         return kept
 
     @property
-    def spoiling(self) -> tuple[str, ...]:
-        """The data in which a NaN or an infinity is certain to make the log ratio one too."""
-        return ()
+    def telltale(self) -> Expr | None:
+        """A form of the log ratio that is not finite if any of the data is not, where that saves a pass."""
+        return None
 
     @property
     def statistic_needs(self) -> tuple[Expr, ...]:

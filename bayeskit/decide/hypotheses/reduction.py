@@ -9,12 +9,10 @@ from sympy import (
     Basic,
     Dummy,
     Expr,
-    Mul,
     Piecewise,
     S,
     Sum,
     besseli,
-    cancel,
     expand_log,
     factor_terms,
     oo,
@@ -31,6 +29,7 @@ from bayeskit.derive.support import is_inequality
 from bayeskit.notation.declaration import Condition, Statistic, Variable
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.parse import by_name
+from bayeskit.symbolic.polynomials import cancelled
 from bayeskit.symbolic.tidy import tidy
 
 
@@ -68,10 +67,8 @@ def possible(conditions: Sequence[Condition], joint: Joint, reducer: Reducer) ->
     """That every observation meets the conditions, if the least and the greatest of them can say so."""
     parts = []
     for condition in conditions:
-        relation, over = (
-            by_name(condition.relation, joint.names),
-            condition.subject and condition.subject.range,
-        )
+        relation = by_name(condition.relation, joint.names)
+        over = condition.subject and condition.subject.range
         if over and relation.has(over.position):
             if not is_inequality(relation):
                 return None
@@ -95,12 +92,9 @@ def summed(term: Expr, found: Split, variable: Variable, reducer: Reducer) -> Ex
         return reducer.total(term, over, invent=False)
     if not (reduced := reducer.total(varying, over, invent=False)).has(Sum):
         return fixed + reduced
-    scale = (
-        tidy(abs(found.parts[0][0]))
-        if all(abs(c) == abs(found.parts[0][0]) for c, _ in found.parts)
-        else S.One
-    )
-    return fixed + scale * Sum(Add(*(cancel(c / scale) * g for c, g in found.parts)), over.limits)
+    sizes = {abs(c) for c, _ in found.parts}
+    scale = tidy(sizes.pop()) if len(sizes) == 1 else S.One
+    return fixed + scale * Sum(Add(*(cancelled(c / scale) * g for c, g in found.parts)), over.limits)
 
 
 def linked(
@@ -108,20 +102,14 @@ def linked(
 ) -> tuple[Link | None, Expr | None]:
     """The statistic that one function of the observations gives, and what it adds up."""
     x, over = variable.symbol, variable.range
-    if over is None:
-        slope, shape = (
-            found.parts[0] if len(found.parts) == 1 else (S.One, Add(*map(Mul.fromiter, found.parts)))
-        )
-        if trend := _trend(shape, variable, facts):
-            return Link(x, found.offset + slope * shape.xreplace({x: VALUE}), slope * trend), x
-        return (
-            (Link(shape, found.offset + slope * VALUE, slope), shape)
-            if len(found.parts) == 1
-            else (None, None)
-        )
-    if len(found.parts) != 1:
+    is_single = len(found.parts) == 1
+    slope, part = found.parts[0] if is_single else (S.One, Add(*(c * g for c, g in found.parts)))
+    if over is None and (trend := _trend(part, variable, facts)):
+        return Link(x, found.offset + slope * part.xreplace({x: VALUE}), slope * trend), x
+    if not is_single:
         return None, None
-    ((slope, part),) = found.parts
+    if over is None:
+        return Link(part, found.offset + slope * VALUE, slope), part
     offset = tidy(reducer.total(found.offset, over, invent=False))
     if part == x and law_of(variable).continuous:
         reducer.statistic("mean", x, over)

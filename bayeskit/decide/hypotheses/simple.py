@@ -45,7 +45,7 @@ def _guarded(ratio: Expr, under_null: Boolean, under_other: Boolean) -> Expr:
     return Piecewise((ratio, under_null & under_other), (oo, under_other), (-oo, under_null), (nan, True))
 
 
-def reducer_for(joints: Sequence[Joint]) -> Reducer:
+def _reducer_for(joints: Sequence[Joint]) -> Reducer:
     """A reducer that keeps clear of the hypotheses' names, and prefers the statistics that the user named."""
     taken = {name for joint in joints for name in joint.declaration.names}
     return Reducer((), [s for joint in joints for s in joint.declaration.statistics], taken)
@@ -122,13 +122,23 @@ class SimplePair(Pair):
         return null and null.xreplace(named), other and other.xreplace(named)
 
     @cached_property
-    def spoiling(self) -> tuple[str, ...]:
-        if self.statistics or self.expr.has(Piecewise, Min, Max, sign):
-            return ()
-        terms = [term for total in self.expr.atoms(Sum) for term in Add.make_args(total.function)]
+    def telltale(self) -> Expr | None:
+        (variable, _), *more = self.variables
+        x, over = variable.symbol, variable.range
+        # Statistics, and limits on the data, need a pass of their own anyway.
+        is_limited = any(condition.subject for joint in self.joints for condition in joint.conditions)
+        if more or over is None or x.is_Matrix or self.statistics or is_limited:
+            return None
         # log(1 + x²) and |x| grow without bound on both sides, whatever they are shifted or scaled by.
-        inner = [f.args[0] for term in terms if isinstance(f := term.as_coeff_Mul()[1], log | Abs)]
-        return tuple(name_of(x) for x in self._data if any(u.has(x) and u.is_polynomial(x) for u in inner))
+        terms = (
+            term.as_coeff_Mul()[1] for total in self.expr.atoms(Sum) for term in Add.make_args(total.function)
+        )
+        inner = (term.args[0] for term in terms if isinstance(term, log | Abs))
+        if any(u.has(x) and u.is_polynomial(x) for u in inner) and not self.expr.has(
+            Piecewise, Min, Max, sign
+        ):
+            return self.expr
+        return Piecewise((self.expr, Sum(x, over.limits) ** 2 < 10**300), (oo, True))
 
     @property
     def statistic_needs(self) -> tuple[Expr, ...]:
@@ -145,10 +155,8 @@ class SimplePair(Pair):
         return self.closed_laws[which] if has_tails(self.closed_laws[which]) else None
 
     def tabulated(self, which: int, values: Values) -> SumLaw:
-        parts = []
-        for both, term in zip(
-            self.variables, self._guarded_terms if self.term is None else [self.term], strict=True
-        ):
+        parts, terms = [], self._guarded_terms if self.term is None else [self.term]
+        for both, term in zip(self.variables, terms, strict=True):
             if isinstance(both[which].law, Multinomial):
                 parts.append(_draws(both, which, values))
             elif both[which].symbol.is_Matrix or any(v.inputs & self._data for v in both):
@@ -165,13 +173,8 @@ class SimplePair(Pair):
         taken = {name for declaration in self.declarations for name in declaration.names}
         means = (s for s in self.statistics if s.reduction == "mean" and s.term.is_Indexed)
         sums = {s: f"{name_of(s.term)}_sum" for s in means if name_of(s.term) in map(name_of, self._data)}
-        return self.expr.xreplace(
-            {
-                s.symbol: Symbol(name, real=True) / s.range.size
-                for s, name in sums.items()
-                if name not in taken
-            }
-        )
+        totals = {s: Symbol(name, real=True) for s, name in sums.items() if name not in taken}
+        return self.expr.xreplace({s.symbol: total / s.range.size for s, total in totals.items()})
 
     @property
     def _data(self) -> set[Expr]:
@@ -192,7 +195,7 @@ class SimplePair(Pair):
 
     @cached_property
     def _formulas(self) -> _Formulas:
-        reducer, ratio, link, summand = reducer_for(self.joints), S.Zero, None, None
+        reducer, ratio, link, summand = _reducer_for(self.joints), S.Zero, None, None
         for (variable, _), term in zip(self.variables, self.terms, strict=True):
             if variable.symbol.is_Matrix:
                 ratio += term
@@ -200,11 +203,10 @@ class SimplePair(Pair):
             found = split(term, variable.symbol, variable.range and variable.range.position)
             if len(self.variables) == 1 and not any(self._supports):
                 link, summand = linked(found, variable, reducer, self.facts)
-            ratio += (
-                link.ratio.xreplace({VALUE: link.statistic})
-                if link
-                else summed(term, found, variable, reducer)
-            )
+            if link:
+                ratio += link.ratio.xreplace({VALUE: link.statistic})
+            else:
+                ratio += summed(term, found, variable, reducer)
         allowed = [
             possible(own, joint, reducer) for own, joint in zip(self._supports, self.joints, strict=True)
         ]

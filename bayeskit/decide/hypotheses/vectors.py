@@ -15,6 +15,7 @@ from bayeskit.decide.hypotheses.tidying import gathered
 from bayeskit.decide.laws.sums import SumLaw
 from bayeskit.decide.laws.terms import Observation
 from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.arithmetic import blocks
 from bayeskit.evaluate.matrices import matrix_value
 from bayeskit.evaluate.values import Values
 from bayeskit.families import MultivariateNormal, Normal
@@ -139,8 +140,12 @@ class GaussianPair(Pair):
             return log_likelihood(self.joints[1], values) - log_likelihood(self.joints[0], values)
         (variable,) = self.declarations[0].observed
         data = values[variable.name]
-        scores = discriminants.scores(data.reshape(-1, data.shape[-1]))
-        each = (scores[1] - scores[0]).reshape(data.shape[:-1])
+        rows = np.atleast_2d(data)
+        each = np.empty(rows.shape[:-1])
+        for place, block in blocks({"rows": rows}, rows.shape):
+            null, other = discriminants.scores(block["rows"].reshape(-1, rows.shape[-1]))
+            each[place] = (other - null).reshape(block["rows"].shape[:-1])
+        each = each.reshape(data.shape[:-1])
         return each.sum(axis=-1) if variable.range else each
 
     def _discriminants(self, values: Values) -> Discriminants | None:

@@ -1,6 +1,7 @@
 """Tabulates g(X): finds where X has mass, and cuts that into panels on which g is smooth and monotone."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,41 +25,62 @@ def tabulate(observation: Observation, floor: float, blur: bool = False) -> Term
     With ``blur``, a mass whose upper tail is too long to list has that tail treated as a density.
     """
     spikes, log_masses = np.array(observation.spikes).reshape(-1, 2).T
-    panels, values, lost = np.empty((0, 2)), observation.g(spikes), floor
+    parts = [_Part(observation.g(spikes), log_masses)]
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        spread = observation
-        if observation.log_density is not None and observation.lattice:
-            try:
-                integers = _integers(observation, floor)
-            except ConvergenceError:
-                if not blur or np.isinf(observation.lower):
-                    raise
-                integers = observation.lower + np.arange(_LISTED)
-                spread = replace(observation, lattice=False, lower=integers[-1] + 0.5)
-            log_f, g = observation.at(integers)
-            values, log_masses = np.append(values, g), np.append(log_masses, log_f)
-        if spread.log_density is not None and not spread.lattice:
-            panels, rough = _resolve(spread, floor)
-            x, log_weights = gauss_nodes(panels)
-            log_f, g = observation.at(x)
-            masses = np.exp(log_f + log_weights).sum(axis=1)
-            rounding = 2e-15 * (1 + np.abs(log_f).max(axis=1)) if observation.noise else 0
-            flat = ~(np.ptp(g, axis=1) > 1e-13 * np.abs(g).max(axis=1) + rounding)
-            values, log_masses = np.append(values, g[flat, 0]), np.append(log_masses, np.log(masses[flat]))
-            panels, lost = _monotone(observation, panels[~flat]), floor + masses[rough].sum()
-            # Blurring can put one value's mass on the wrong side of a level.
-            lost += np.exp(log_f.max(initial=-np.inf)) if observation.lattice else 0
-    finite, masses = np.isfinite(values) & (log_masses > -np.inf), np.exp(log_masses)
-    infinite = float(masses[values == -np.inf].sum()), float(masses[values == np.inf].sum())
-    term = Term(observation, panels, Atoms(values[finite], log_masses[finite]), infinite, lost)
+        if observation.log_density is not None:
+            parts += (
+                _of_mass(observation, floor, blur)
+                if observation.lattice
+                else [_of_density(observation, floor)]
+            )
+    values, log_masses, panels, lost = zip(*parts, strict=True)
+    atoms = Atoms(np.concatenate(values), np.concatenate(log_masses))
+    infinite = atoms.where(atoms.values == -np.inf).mass, atoms.where(atoms.values == np.inf).mass
+    atoms = atoms.where(np.isfinite(atoms.values) & (atoms.log_masses > -np.inf))
+    term = Term(observation, np.concatenate(panels), atoms, infinite, floor + sum(lost))
     # The density is known to total one, so mass that the panels missed cannot go unnoticed.
     if not term.defect < 5e-8:
         raise ConvergenceError(
             f"the law of one observation could not be tabulated: it is off by {term.defect:.1g}."
         )
-    return replace(
-        term, atoms=term.atoms.merged(np.clip(observation.noise / 500, 1e-12 * term.size, 1e-9 * term.size))
-    )
+    tolerance = np.clip(observation.noise / 500, 1e-12 * term.size, 1e-9 * term.size)
+    return replace(term, atoms=atoms.merged(tolerance))
+
+
+class _Part(NamedTuple):
+    """Some of the law: values of g with their masses, panels, and the mass that is placed only roughly."""
+
+    values: Array
+    log_masses: Array
+    panels: Array = np.empty((0, 2))
+    lost: float = 0.0
+
+
+def _of_mass(observation: Observation, floor: float, blur: bool) -> list[_Part]:
+    tail = []
+    try:
+        integers = _integers(observation, floor)
+    except ConvergenceError:
+        if not blur or np.isinf(observation.lower):
+            raise
+        integers = observation.lower + np.arange(_LISTED)
+        tail = [
+            _of_density(replace(observation, lattice=False, lower=integers[-1] + 0.5), floor, blurred=True)
+        ]
+    return [_Part(observation.g(integers), observation.log_f(integers)), *tail]
+
+
+def _of_density(observation: Observation, floor: float, blurred: bool = False) -> _Part:
+    """The panels, but for those on which g is flat: each of those is an atom."""
+    panels, rough = _resolve(observation, floor)
+    x, log_weights = gauss_nodes(panels)
+    log_f, g = observation.at(x)
+    masses = np.exp(log_f + log_weights).sum(axis=1)
+    rounding = 2e-15 * (1 + np.abs(log_f).max(axis=1)) if observation.noise else 0
+    flat = ~(np.ptp(g, axis=1) > 1e-13 * np.abs(g).max(axis=1) + rounding)
+    # Blurring can put one value's mass on the wrong side of a level.
+    lost = masses[rough].sum() + (np.exp(log_f.max(initial=-np.inf)) if blurred else 0)
+    return _Part(g[flat, 0], np.log(masses[flat]), _monotone(observation, panels[~flat]), lost)
 
 
 def _grid(observation: Observation, floor: float) -> Array:

@@ -161,9 +161,12 @@ class Term:
         crossed = (self.ends.min(axis=1) <= level) & (level < self.ends.max(axis=1))
         if not crossed.any():
             return crossed, np.empty(0)
-        return crossed, find_root(
-            lambda x: self.observation.g(x) - level, tuple(inner_ends(self.panels[crossed]).T)
-        ).x
+        found = find_root(lambda x: self.observation.g(x) - level, tuple(inner_ends(self.panels[crossed]).T))
+        if not found.success.all():
+            raise ConvergenceError(
+                f"the observation at which the statistic is {level:.9g} could not be found."
+            )
+        return crossed, found.x
 
     def above(self, level: float) -> float:
         """The probability that g is finite and exceeds a level."""

@@ -123,3 +123,9 @@ def test_a_rule_does_not_change_with_the_array_that_it_was_made_from():
     rule = LEVEL.neyman_pearson(0.5, A=(levels := np.ones(2)), N=1)
     levels += 1
     assert rule.power == near([special.ndtr(1)] * 2)
+
+
+def test_a_parameter_under_a_high_power_is_not_factored():
+    test = bk.LikelihoodRatioTest(*(f"y ~ Binomial(9, 1 - (1 - {each})^300)" for each in "ab"))
+    rule = test.neyman_pearson(stats.binom.sf(4, 9, 1 - 0.999**300), a=0.001, b=0.002)
+    assert rule.power == near(stats.binom.sf(4, 9, 1 - 0.998**300))
