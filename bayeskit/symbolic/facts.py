@@ -140,7 +140,8 @@ def _shows(expr: Expr, fact: str, conditions: tuple[Boolean, ...]) -> bool:
     # One elimination can lose what another condition said of a symbol, so try a few selections.
     own = tuple(c for c in conditions if set(map(str, c.free_symbols)) <= set(map(str, expr.free_symbols)))
     orders = dict.fromkeys([own, conditions, conditions[::-1]])
-    top, bottom = together(expr).as_numer_denom() if count_ops(expr) <= _LARGEST_FACTORED else (expr, S.One)
+    may_be_a_fraction = not is_linear(expr) and count_ops(expr) <= _LARGEST_FACTORED
+    top, bottom = together(expr).as_numer_denom() if may_be_a_fraction else (expr, S.One)
     if not bottom.is_number and not top.is_Number and _shows(bottom, "is_extended_positive", conditions):
         return _shows(top, fact, conditions)
     return any(
@@ -181,6 +182,13 @@ def _seen_negative(expr: Expr) -> bool:
     return False
 
 
+def _slope(expr: Expr, symbol: Symbol) -> Expr:
+    """The derivative of a polynomial, and zero for anything else."""
+    if is_linear(expr):
+        return expr.coeff(symbol)
+    return expr.diff(symbol) if expr.is_polynomial(symbol) else S.Zero
+
+
 def is_linear(expr: Expr) -> bool:
     """Whether this is a sum of multiples of symbols, which no factoring can improve."""
     return all(term.as_coeff_Mul()[1].is_Atom for term in Add.make_args(expr))
@@ -204,12 +212,7 @@ def _cases(conditions: tuple[Boolean, ...], symbols: frozenset[Symbol]) -> list[
     # One symbol for each name: the one that carries most assumptions.
     everything = symbols.union(*(c.free_symbols for c in inequalities))
     richest = {_key(s): s for s in sorted(everything, key=lambda s: (len(s.assumptions0), _key(s)))}
-    # SymPy does not see that a positive whole number is at least one.
-    counts = [
-        (key, 1 + Dummy(integer=True, nonnegative=True))
-        for key, s in richest.items()
-        if s.is_integer and s.is_positive
-    ]
+    counts = [(key, _from_one(key)) for key, s in richest.items() if s.is_integer and s.is_positive]
     cases: list[Case] = [(*richest.items(), *counts)]
     for inequality in sorted(inequalities, key=lambda c: len(c.free_symbols) > 1):
         gap, strict = inequality.gts - inequality.lts, inequality.rel_op in "<>"
@@ -218,13 +221,21 @@ def _cases(conditions: tuple[Boolean, ...], symbols: frozenset[Symbol]) -> list[
     return cases
 
 
+@lru_cache(maxsize=512)
+def _from_one(_key: str) -> Expr:
+    """What stands for a count, as SymPy does not see that a positive whole number is at least one."""
+    return 1 + Dummy(integer=True, nonnegative=True)
+
+
+# Remembering these keeps the new symbols the same, and so lets SymPy remember what it has found of them.
+@lru_cache(maxsize=2048)
 def _eliminations(gap: Expr, strict: bool) -> list[Case]:
     """Substitutions for one symbol that cover ``gap > 0``, or ``gap >= 0``."""
     if gap.is_positive if strict else gap.is_nonnegative:
         return [()]
     bounds = []
     for symbol in sorted(gap.free_symbols, key=_key):
-        slope = gap.diff(symbol) if gap.is_polynomial(symbol) else S.Zero
+        slope = _slope(gap, symbol)
         if not slope.has(symbol) and (slope.is_positive or slope.is_negative):
             bounds.append((symbol, (-gap.xreplace({symbol: S.Zero}) / slope), slope.is_positive))
     for symbol, bound, is_lower in bounds:
