@@ -110,7 +110,7 @@ def examine(pair: Pair, quick: bool) -> Outcome:
     if verdict.status == "failed" or (mean.kind == "closed" and not verdict):
         return Outcome("WRONG" if verdict.status == "failed" else "UNCHECKED", f"{mean}: {verdict}")
     if mean.kind != "closed":
-        return Outcome("integral" if verdict else "integral, not checked")
+        return Outcome("integral") if verdict else Outcome("integral, not checked", verdict.reason)
     named = not isinstance(derived.distribution, bk.LogDensity | bk.Mass)
     return Outcome("closed", str(derived.distribution) if named else "")
 
@@ -120,6 +120,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="no sympy.integrate; check closed forms only")
     parser.add_argument("--table", type=Path, help="write the table of closed forms to this file")
     parser.add_argument("--only", default="", help="only the pairs whose text holds this")
+    parser.add_argument("--verbose", action="store_true", help="print what became of every pair")
     parser.add_argument("--every", type=int, default=1, help="only every so many pairs")
     parser.add_argument("--time-limit", type=float, default=2, help="seconds for each SymPy call")
     arguments = parser.parse_args()
@@ -133,11 +134,12 @@ def main() -> int:
                 status, detail = examine(pair, arguments.quick)
             except Exception as error:
                 status, detail = "CRASHED", repr(error)
-            slowest = max(slowest, (time.perf_counter() - start, str(pair)))
+            seconds = time.perf_counter() - start
+            slowest = max(slowest, (seconds, str(pair)))
             counts[status] += 1
-            if status.isupper():
-                print(f"{status}: {pair}\n    {detail}", flush=True)
-            elif status == "closed" and detail:
+            if status.isupper() or arguments.verbose:
+                print(f"{status} ({seconds:.1f} s): {pair}: {detail}", flush=True)
+            if status == "closed" and detail:
                 rows.append(f"| `{pair.likelihood}` | `{pair.prior}` | `{detail}` |\n")
 
     print(", ".join(f"{count} {status}" for status, count in counts.most_common()))

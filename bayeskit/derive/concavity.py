@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sympy import Abs, Add, Basic, Expr, Indexed, Max, Min, Mul, Sum, Symbol, cosh, exp, log, together
+from sympy import Abs, Add, Expr, Max, Min, Mul, Sum, Symbol, cosh, exp, log, together
 
 from bayeskit.derive.elimination import Integrand
 from bayeskit.derive.linear import is_linear
 from bayeskit.derive.support import is_inequality
-from bayeskit.notation.declaration import name_of
+from bayeskit.notation.declaration import unindexed
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import Phi, Q, loggamma, logistic
 
@@ -31,13 +31,9 @@ def is_log_concave(integrand: Integrand) -> bool:
         return False
     if not all(is_inequality(r) and is_linear(r.lhs - r.rhs, unknowns) for r in integrand.support):
         return False
-    facts = Facts(map(_one_observation, integrand.given))
+    facts = Facts(map(unindexed, integrand.given))
     density = integrand.log_density.replace(Sum, lambda term, *_: term)
-    return _Rules(unknowns, facts).bends(_one_observation(density), -1)
-
-
-def _one_observation(expr: Basic) -> Basic:
-    return expr.xreplace({x: Symbol(name_of(x), **x.base.label.assumptions0) for x in expr.atoms(Indexed)})
+    return _Rules(unknowns, facts).bends(unindexed(density), -1)
 
 
 class _Rules:

@@ -31,9 +31,9 @@ def result_step(
         terms = [term for label in labels if label is not None for term in (label, "=")]
         sentence = "The {subject} is" if result.kind == "closed" else "With no closed form, the {subject} is"
         return step(key, sentence, chain(*terms, expr), conditions=conditions, subject=subject)
-    sentence = "With no closed form, the {subject} is the value of {root} at which"
-    if not result.expr.has(steps.Form) and subject.endswith(("mode", "likelihood estimate")):
-        sentence = sentence.replace("the value", "at a limit of the support, or the best value")
+    is_peak = not result.expr.has(steps.Form) and subject.endswith(("mode", "likelihood estimate"))
+    value = "at a limit of the support, or the best value" if is_peak else "the value"
+    sentence = f"With no closed form, the {{subject}} is {value} of {{root}} at which"
     line = chain(expr, "=", result.expr.rhs)
     return step(key, sentence, line, conditions=conditions, subject=subject, root=result.root)
 

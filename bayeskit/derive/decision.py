@@ -1,13 +1,16 @@
 """The Bayes estimator under a loss."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from sympy import Abs, Derivative, Eq, Expr, Function, Piecewise, Pow, S, Symbol, atan, log, sign, tanh
 
 from bayeskit.derive import estimators
 from bayeskit.derive.estimators import Questions
+from bayeskit.derive.pieces import interior
 from bayeskit.derive.summaries import Result, Summaries, where_finite
 from bayeskit.errors import UndefinedError
+from bayeskit.families.logs import log_of
 from bayeskit.losses import BaseLoss, Squared
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.steps import Step, chain, step
@@ -35,35 +38,77 @@ def bayes_decision(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]
     """The decision with the least posterior expected loss, given these data."""
     x, d, facts = summaries.measure.variable, summaries.root, summaries.facts
     questions, cost = Questions(x, given), loss.expr(x, d)
-    if (rule := loss.minimiser(questions)) is not None:
-        return Decision(_answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule)
-    if (level := estimators.quantile_level(cost, x, d, facts)) is not None:
+    rule = loss.minimiser(questions)
+    if rule is None and (level := estimators.quantile_level(cost, x, d, facts)) is not None:
         rule = questions.quantile(level)
+    if rule is not None:
         return Decision(_answered(rule, questions, summaries), _reasoning(loss, questions, d, rule), rule)
     if (width := estimators.window_width(cost, x, d, facts)) is not None:
         return _window(width, summaries, given)
-    if (rule := estimators.stationary_point(loss.slope(x, d), d, questions)) is not None:
-        inside = facts.given(x > summaries.measure.lower, x < summaries.measure.upper)
-        inside = inside.given(*(each.args[0] > 0 for each in cost.atoms(log)))
-        result, curvature = _answered(rule, questions, summaries), cost.diff(d, 2)
-        convex = not summaries.measure.atoms and inside.positive(curvature)
-        if not convex and not curvature.has(d) and (bend := summaries.expect(curvature)).kind == "closed":
-            result, convex = _where_upward(result, bend, loss, summaries), True
-        return Decision(result, _reasoning(loss, questions, d, rule), rule, convex)
-    bowl = loss.convex or estimators.rises_away(cost, summaries.measure, d, facts)
-    mean = summaries.known("median") if bowl else None
-    if mean and estimators.centre_of_symmetry(summaries.measure, mean.expr, cost, d, facts) is not None:
-        sentence = (
-            "The loss is even and convex, and the posterior is symmetric"
-            if loss.convex
-            else "The loss is even and grows with the error, and the posterior is symmetric with one peak"
-        )
-        reasoning = step("estimator", f"{sentence}, so the best decision is its centre.")
-        return Decision(mean, reasoning, certain=loss.convex or _is_mild(loss, x, d))
-    decision = stationary_decision(loss, summaries, given)
-    if (root := estimators.only_root(decision.result.expr.lhs, d, facts)) is None:
-        return decision
-    return decision._replace(result=summaries.closed(root, decision.result.conditions), certain=False)
+    return (
+        _weighted_quantile(cost, summaries, given)
+        or _from_expectations(loss, summaries, given)
+        or _by_symmetry(loss, summaries)
+        or _solved(stationary_decision(loss, summaries, given), summaries)
+    )
+
+
+def _from_expectations(loss: BaseLoss, summaries: Summaries, given: tuple[Expr, ...]) -> Decision | None:
+    """The stationary point, where the decision separates from the unknown in the loss's slope."""
+    measure, d = summaries.measure, summaries.root
+    x = measure.variable
+    questions, cost = Questions(x, given), loss.expr(x, d)
+    if (rule := estimators.stationary_point(loss.slope(x, d), d, questions)) is None:
+        return None
+    logged = (each.args[0] > 0 for each in cost.atoms(log))
+    inside = summaries.facts.given(x > measure.lower, x < measure.upper, *logged)
+    result, curvature = _answered(rule, questions, summaries), cost.diff(d, 2)
+    convex = not measure.atoms and inside.positive(curvature)
+    if not convex and not curvature.has(d) and (bend := summaries.expect(curvature)).kind == "closed":
+        result, convex = _where_upward(result, bend, loss, summaries), True
+    return Decision(result, _reasoning(loss, questions, d, rule), rule, convex)
+
+
+def _by_symmetry(loss: BaseLoss, summaries: Summaries) -> Decision | None:
+    """The centre of a symmetric law, under an even loss that is shaped like a bowl."""
+    measure, d = summaries.measure, summaries.root
+    x = measure.variable
+    cost = loss.expr(x, d)
+    is_bowl = loss.convex or estimators.rises_away(cost, measure, d, summaries.facts)
+    median = summaries.known("median") if is_bowl and estimators.is_even(cost, x, d) else None
+    if median is None or not estimators.is_symmetric(measure, median.expr):
+        return None
+    sentence = (
+        "The loss is even and convex, and the posterior is symmetric"
+        if loss.convex
+        else "The loss is even and grows with the error, and the posterior is symmetric with one peak"
+    )
+    reasoning = step("estimator", f"{sentence}, so the best decision is its centre.")
+    return Decision(median, reasoning, certain=loss.convex or _is_mild(loss, x, d))
+
+
+def _solved(equation: Decision, summaries: Summaries) -> Decision:
+    """The root in place of the equation, if it is found. It has yet to be checked."""
+    root = estimators.only_root(equation.result.expr.lhs, summaries.root, summaries.facts)
+    if root is None:
+        return equation
+    return equation._replace(result=summaries.closed(root, equation.result.conditions), certain=False)
+
+
+def _weighted_quantile(cost: Expr, summaries: Summaries, given: tuple[Expr, ...]) -> Decision | None:
+    """A weight on a loss made of two straight lines joins the density."""
+    measure, d = summaries.measure, summaries.root
+    x, inside = measure.variable, summaries.facts.given(*interior(measure))
+    weight, lines = cost.as_independent(d, as_Add=False)
+    level = (
+        estimators.quantile_level(lines, x, d, inside) if weight.has(x) and inside.positive(weight) else None
+    )
+    tilted = replace(summaries, measure=measure.weighted(log_of(weight)), normalised=False) if level else None
+    if tilted is None or (result := tilted.quantile(level)).kind != "closed":
+        return None
+    sentence = "The loss's weight joins the density, and the best decision is that law's quantile at {level}:"
+    line = chain(steps.applied("g", x), "propto", steps.product(weight, steps.density(x, given)))
+    return Decision(result, step("estimator", sentence, line, level=level))
 
 
 def least_loss(loss: BaseLoss, estimate: Expr, summaries: Summaries) -> Result | None:
@@ -157,6 +202,9 @@ def _window(width: Expr, summaries: Summaries, given: tuple[Expr, ...]) -> Decis
     sentence = "The best window holds the most mass. Unless it touches a limit, its ends are equally high:"
     ends = chain(steps.density(d + width, given), "=", steps.density(d - width, given))
     reasoning = step("estimator", sentence, ends)
+    median = summaries.known("median")
+    if median and estimators.is_symmetric_peak(measure, median.expr, summaries.facts):
+        return Decision(median, reasoning)
     if (centre := estimators.best_window(measure, width, d, summaries.facts)) is not None:
         return Decision(summaries.closed(centre), reasoning)
     right, left = (

@@ -172,17 +172,33 @@ def rises_away(loss: Expr, measure: Measure, d: Symbol, facts: Facts) -> bool:
     return smooth and facts.positive(right.diff(error)) and _is_log_concave(measure, facts)
 
 
-def centre_of_symmetry(measure: Measure, centre: Expr, loss: Expr, d: Symbol, facts: Facts) -> Expr | None:
-    """The centre, if the density is symmetric about it and the loss is even."""
+def is_even(loss: Expr, x: Symbol, d: Symbol) -> bool:
+    """Whether an error costs the same on either side."""
+    t = Dummy(positive=True)
+    return bool(loss.xreplace({x: d - t}) == loss.xreplace({x: d + t}))
+
+
+def is_symmetric(measure: Measure, centre: Expr) -> bool:
+    """Whether a density is the same on either side of a point."""
     x, t = measure.variable, Dummy(positive=True)
-    if measure.atoms or measure.lattice:
-        return None
     whole_line = (measure.lower, measure.upper) == (-oo, oo)
-    mirrored = whole_line or tidy(measure.lower + measure.upper - 2 * centre) == 0
+    if (
+        measure.atoms
+        or measure.lattice
+        or not (whole_line or tidy(measure.lower + measure.upper - 2 * centre) == 0)
+    ):
+        return False
     left, right = (kernel_of(measure.log_density.xreplace({x: centre + side}), t)[0] for side in (-t, t))
-    even = loss.xreplace({x: d - t}) == loss.xreplace({x: d + t})
-    odd_free = all(tidy(left.get(p, S.Zero) - right.get(p, S.Zero)) == 0 for p in left | right)
-    return centre if mirrored and even and odd_free else None
+    return all(tidy(left.get(part, S.Zero) - right.get(part, S.Zero)) == 0 for part in left | right)
+
+
+def is_symmetric_peak(measure: Measure, centre: Expr, facts: Facts) -> bool:
+    """Whether a density on the whole line falls away from a point, alike on both sides."""
+    if (measure.lower, measure.upper) != (-oo, oo) or not is_symmetric(measure, centre):
+        return False
+    t = Dummy(positive=True)
+    right = facts.refine(measure.log_density.xreplace({measure.variable: centre + t}))
+    return first_switch(right, t) is None and facts.positive(tidy(-right.diff(t)))
 
 
 def _is_log_concave(measure: Measure, facts: Facts) -> bool:

@@ -7,11 +7,12 @@ cannot, such as ``log(x)``, comes from differentiating the total of the density 
 from dataclasses import replace
 from typing import NamedTuple
 
-from sympy import Add, Derivative, Dummy, Expr, Mul, S, Subs, log
+from sympy import Add, Derivative, Dummy, Expr, Mul, S, Subs, Symbol, log, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.pieces import Piece, smooth_pieces
 from bayeskit.derive.recognise import Match, components, normalise
+from bayeskit.families.law import Scalar
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import from_sympy
 from bayeskit.symbolic.measure import Measure
@@ -57,6 +58,16 @@ def expectation(
         terms.append(coefficient * found.expr)
         conditions += found.conditions
     return Found(tidy(facts.refine(Add(*terms))), tuple(dict.fromkeys(conditions)))
+
+
+def mean_under(function: Expr, x: Symbol, law: Scalar, given: tuple[Boolean, ...]) -> Found | None:
+    """The mean of a function of ``x`` under a law."""
+    terms, mean = coefficients(function, x), law.mean()
+    var = law.var() if x**2 in terms else S.Zero
+    if set(terms) <= {1, x, x**2} and mean is not None and var is not None:
+        value = Facts(given).refine(function.xreplace({x: mean}) + terms.get(x**2, 0) * var)
+        return None if value.has(oo, -oo, S.NaN) else Found(value)
+    return expectation(function, law.measure(x), given, type(law))
 
 
 def integral(function: Expr, measure: Measure, given: tuple[Boolean, ...] = ()) -> Found | None:

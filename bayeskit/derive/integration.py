@@ -14,6 +14,7 @@ from sympy import (
     Piecewise,
     S,
     Sum,
+    besseli,
     erf,
     erfc,
     gammasimp,
@@ -29,6 +30,7 @@ from sympy import (
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import FUNCTIONS, Phi, Q, from_sympy, gamma, gamma_p, gamma_q, to_sympy
 from bayeskit.symbolic.measure import Measure
+from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.steps import applied
 from bayeskit.symbolic.tidy import exponential, size, tidy
 from bayeskit.symbolic.worker import attempt
@@ -42,6 +44,11 @@ def open_parts(expr: Basic) -> list[Integral | Sum]:
     """The integrals and series in an expression, shortest first. A sum over the observations is neither."""
     parts = (p for p in expr.atoms(Integral, Sum) if not any(x.has(*p.variables) for x in p.atoms(Indexed)))
     return sorted(parts, key=lambda part: (size(part), str(part)))
+
+
+def is_nested(expr: Basic) -> bool:
+    """Whether an integral or a series lies within another."""
+    return any(len(part.limits) > 1 or open_parts(part.function) for part in open_parts(expr))
 
 
 def written_integral(function: Expr, measure: Measure) -> Expr:
@@ -60,6 +67,8 @@ def written_integral(function: Expr, measure: Measure) -> Expr:
     constant, integrand = powsimp(function * exponential(measure.log_density), combine="exp").as_independent(
         x, as_Add=False
     )
+    if integrand == 1 and measure.lattice:
+        return atoms + constant * (measure.upper - measure.lower + 1)
     return atoms + constant * (Sum if measure.lattice else Integral)(
         integrand, (x, measure.lower, measure.upper)
     )
@@ -75,6 +84,10 @@ def searched(expr: Expr, facts: Facts, seconds: float) -> Expr | None:
         calls = (type(each).__name__ for each in part.function.atoms(Function) if each.has(*part.variables))
         if len(part.limits) > 1 or part.function.has(Integral, Sum) or not _ELEMENTARY.issuperset(calls):
             return None
+        if not all(
+            is_modest(each) for each in part.function.atoms(Add) if each.is_polynomial(*part.variables)
+        ):
+            return None  # It would be multiplied out, and no readable answer could come of that.
         found = _attempted(part, seconds)
         if found is None or (found := _readable(facts.refine(found))) is None:
             return None
@@ -101,7 +114,10 @@ def _readable(expr: Expr) -> Expr | None:
     expr = expr.replace(lowergamma, lambda a, x: gamma(a) * gamma_p(a, x))
     expr = expr.replace(uppergamma, lambda a, x: gamma(a) * gamma_q(a, x))
     expr = expr.replace(erfc, lambda x: 2 * Q(sqrt(2) * x)).replace(erf, lambda x: 2 * Phi(sqrt(2) * x) - 1)
-    strange = any(type(each).__name__ not in FUNCTIONS for each in expr.atoms(Function))
+    # SymPy writes Bessel's K as a difference of two I's, which cancel, and at a whole order to 0/0.
+    strange = len(expr.atoms(besseli)) > 1 or any(
+        type(f).__name__ not in FUNCTIONS for f in expr.atoms(Function)
+    )
     if strange or expr.has(
         Integral, Sum, S.ImaginaryUnit, S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity
     ):

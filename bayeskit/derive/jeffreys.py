@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from sympy import Abs, Add, Dummy, Expr, Ge, Mul, Poly, S, Symbol, cancel, expand_log, oo
+from sympy import Abs, Add, Dummy, Expr, Ge, Mul, S, Symbol, expand_log, oo
 from sympy.logic.boolalg import Boolean
 
-from bayeskit.derive.expectation import expectation
+from bayeskit.derive.expectation import mean_under
+from bayeskit.derive.pieces import interior
 from bayeskit.derive.statistics import Reducer
 from bayeskit.derive.support import is_inequality, restricted
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.notation.declaration import Declaration, Variable, plain
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import by_name
-from bayeskit.symbolic.polynomials import factored
+from bayeskit.symbolic.polynomials import cancelled, factored
 
 
 def jeffreys_prior(unknown: Variable, declaration: Declaration, reducer: Reducer) -> Measure:
@@ -40,11 +41,7 @@ def jeffreys_prior(unknown: Variable, declaration: Declaration, reducer: Reducer
     whole = Measure(theta, S.Zero, unknown.law.lower, unknown.law.upper)  # type: ignore[attr-defined]
     facts = Facts(each.relation for each in declaration.conditions)
     prior = restricted(whole, _limits(theta, declaration), facts)
-    x = plain(theta)
-    inside = facts.given(
-        *(end for end in (x > plain(prior.lower), x < plain(prior.upper)) if not end.has(oo, -oo))
-    )
-    return prior.weighted(_half_log(information, inside))
+    return prior.weighted(_half_log(information, facts.given(*interior(prior))))
 
 
 def _half_log(information: Expr, facts: Facts) -> Expr:
@@ -88,26 +85,12 @@ def _information(child: Variable, unknown: Variable) -> Expr:
     if child.symbol.is_Matrix:
         curvature = -law.log_pdf(child.symbol).diff(theta, 2)  # type: ignore[attr-defined]
         if all(not curvature.diff(x).has(*child.symbol) for x in child.symbol):
-            return cancel(curvature.xreplace(dict(zip(child.symbol, law.mean(), strict=True))))  # type: ignore[attr-defined]
+            return cancelled(curvature.xreplace(dict(zip(child.symbol, law.mean(), strict=True))))  # type: ignore[attr-defined]
     else:
         x = Dummy(**child.symbol.assumptions0)
         curvature = -law.log_pdf(x).diff(theta, 2)  # type: ignore[attr-defined]
-        if (found := _expected(curvature, x, child)) is not None:
-            return found
+        if (found := mean_under(curvature, x, law, ())) is not None:  # type: ignore[arg-type]
+            return factored(found.expr)
     raise unknown.error(
         f"the Fisher information of {child} has no closed form here. Type the prior as a Density."
     )
-
-
-def _expected(curvature: Expr, x: Symbol, child: Variable) -> Expr | None:
-    mean, var = child.law.mean(), child.law.var()  # type: ignore[attr-defined]
-    if not curvature.has(x):
-        return curvature
-    if curvature.is_polynomial(x) and mean is not None and var is not None:
-        coefficients = Poly(curvature, x).all_coeffs()[::-1]
-        if len(coefficients) <= 3:
-            return factored(
-                Add(*(c * m for c, m in zip(coefficients, (1, mean, var + mean**2), strict=False)))
-            )
-    found = expectation(curvature, child.law.measure(x))  # type: ignore[attr-defined]
-    return None if found is None else found.expr

@@ -5,14 +5,14 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from sympy import Add, Basic, Eq, Expr, Mul, Piecewise, S, Symbol, log, oo
+from sympy import Add, And, Basic, Eq, Expr, Mul, Or, Piecewise, S, Symbol, log, oo
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.domain import domain_conditions
 from bayeskit.derive.jeffreys import jeffreys_prior
 from bayeskit.derive.statistics import Reducer
 from bayeskit.derive.support import (
     data_support,
-    domain_conditions,
     only_where,
     reduced_limit,
     restricted,
@@ -21,7 +21,7 @@ from bayeskit.derive.support import (
 )
 from bayeskit.errors import ModelError
 from bayeskit.families.finite import Listed, indicator
-from bayeskit.families.typed import log_of
+from bayeskit.families.logs import log_of
 from bayeskit.notation.assembly import in_scalars
 from bayeskit.notation.assumptions import is_jeffreys
 from bayeskit.notation.declaration import Condition, Declaration, Statistic, Variable, name_of, plain
@@ -209,10 +209,16 @@ def _log_density(variable: Variable) -> Expr:
 
 def _with_overlap(joint: Joint) -> Joint:
     """Add the condition that the data leave some of the prior's support."""
-    if len(joint.priors) != 1 or not joint.support or joint.prior.atoms:
+    if len(joint.priors) != 1 or not joint.support:
         return joint
-    measure = joint.measure()
-    overlap = in_order(plain(measure.lower), plain(measure.upper), measure.lattice)
+    measure, support = joint.measure(), And(*joint.support)
+    ways = [plain(support.xreplace({measure.variable: at})) for at, _ in joint.prior.atoms]
+    if measure.has_density:
+        ways.append(in_order(plain(measure.lower), plain(measure.upper), measure.lattice))
+    for way in tuple(ways):
+        if any(other != way and Facts([way]).decide(other) is S.true for other in ways):
+            ways.remove(way)
+    overlap = Or(*ways)
     if joint.facts.decide(by_name(overlap, joint.names)) is S.true:
         return joint
     limits = " and ".join(map(str, joint.support))

@@ -116,6 +116,9 @@ def _power(base: Expr, exponent: Expr, x: Symbol) -> Expr:
         return _exp(exponent * log(base), x)
     base = _normal(base, x)
     scale, rest = base.as_independent(x, as_Add=False)
+    if rest.is_Pow and not rest.exp.is_integer and not exponent.has(x):
+        # A root is real only if it is not negative.
+        return scale**exponent * rest.base ** (rest.exp * exponent)
     return scale**exponent * rest**exponent if scale.is_positive else base**exponent
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy
-from sympy import AccumBounds, Dummy, Expr, Limit, S, Symbol
+from sympy import AccumBounds, Dummy, Expr, Limit, S, Symbol, ceiling, floor
 
 from bayeskit.derive.joint import Joint
 from bayeskit.notation.declaration import Statistic
@@ -20,7 +20,11 @@ def limit_of(expr: Expr, symbol: Symbol, point: Expr, seconds: float) -> Expr | 
     """The limit, taken from above at a finite point. None if it is not found in time."""
     moving = Dummy(positive=True)
     path = {symbol: sympy.sign(point) / moving if point.is_infinite else point + moving}
-    plugged = expr.xreplace({symbol: point}) if point.is_infinite else S.NaN
+    plugged = (
+        expr.xreplace({symbol: point})
+        if point.is_infinite and not expr.has(floor, ceiling, sympy.sign)
+        else S.NaN
+    )
     if expr.is_rational_function(symbol) and size(expr) <= _LARGEST_CANCELLED and is_modest(expr):
         plugged = sympy.cancel(expr.xreplace(path)).xreplace({moving: S.Zero})
     if not plugged.has(S.NaN, S.Infinity, S.NegativeInfinity, S.ComplexInfinity, AccumBounds):

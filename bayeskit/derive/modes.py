@@ -108,11 +108,13 @@ def _bends_down(left: Piece, right: Piece, x: Symbol, facts: Facts) -> bool:
 def _peak(piece: Piece, x: Symbol, facts: Facts) -> Found | None:
     """The point of a piece before which the formula rises and after which it falls."""
     inside = facts.given(*piece.inside(x, lattice=False))
+    logged = {together(each.args[0]).as_content_primitive()[1] for each in piece.formula.atoms(log)}
     slope = S.One
     for each in Mul.make_args(factor_terms(together(slope_of(piece.formula, x)))):
-        slope *= inside.sign(each) or each
+        slope *= 1 if each.has(x) and 1 / each in logged else inside.sign(each) or each
     if not slope.has(x):
-        return Found(piece.upper if slope == 1 else piece.lower) if slope.is_number else None
+        ends = Piecewise((piece.upper, tidy(slope > 0)), (piece.lower, True))
+        return Found(ends) if slope.is_number or (piece.upper - piece.lower).is_finite else None
     if (line := as_linear(slope, x)) is None:
         return _quadratic_peak(coefficients(slope, x), piece, x, facts)
     constant, coefficient, part = line
@@ -130,11 +132,17 @@ def _peak(piece: Piece, x: Symbol, facts: Facts) -> Found | None:
     root = isolate(part, x, level)
     if root is None or S.false in conditions:
         return None
-    return Found(clipped(tidy(root), piece.lower, piece.upper, facts.given(*conditions)), conditions)
+    above = part == x and piece.lower == 0 and facts.nonnegative(constant)
+    lower = S.NegativeInfinity if above else piece.lower
+    return Found(clipped(tidy(root), lower, piece.upper, facts.given(*conditions)), conditions)
 
 
 def _quadratic_peak(terms: dict[Expr, Expr], piece: Piece, x: Symbol, facts: Facts) -> Found | None:
     """The root at which a quadratic falls, provided that the other root is beyond an end of the piece."""
+    if set(terms) == {S.One, x**2, x**4} and piece.lower == 0:
+        squared = {S.One: terms[S.One], x: terms[x**2], x**2: terms[x**4]}
+        found = _quadratic_peak(squared, piece._replace(upper=piece.upper**2), x, facts)
+        return found and Found(sqrt(found.expr))
     if not set(terms) <= {S.One, x, x**2}:
         return None
     a, b, c = (terms.get(part, S.Zero) for part in (x**2, x, S.One))

@@ -4,30 +4,17 @@ from collections.abc import Iterator
 from math import factorial, prod
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, Mul, S, Symbol, oo
+from sympy import Add, Dummy, Expr, Mul, S, Symbol
 from sympy.logic.boolalg import Boolean
 from sympy.utilities.iterables import multiset_partitions
 
-from bayeskit.derive.expectation import Found, expectation
+from bayeskit.derive.expectation import Found, mean_under
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.repetition import Source, by_source, held_fixed, summed
 from bayeskit.derive.separation import separated
-from bayeskit.families.law import Scalar
-from bayeskit.symbolic.facts import Facts
-from bayeskit.symbolic.solving import coefficients
 from bayeskit.symbolic.tidy import tidy
 
 _HIGHEST_DEGREE = 4  # that of the variance of a sum of squares about the mean
-
-
-def mean_under(function: Expr, x: Symbol, law: Scalar, given: tuple[Boolean, ...]) -> Found | None:
-    """The mean of a function of ``x`` under a law."""
-    terms, mean = coefficients(function, x), law.mean()
-    var = law.var() if x**2 in terms else S.Zero
-    if set(terms) <= {1, x, x**2} and mean is not None and var is not None:
-        value = Facts(given).refine(function.xreplace({x: mean}) + terms.get(x**2, 0) * var)
-        return None if value.has(oo, -oo, S.NaN) else Found(value)
-    return expectation(function, law.measure(x), given, type(law))
 
 
 def polynomial_mean(function: Expr, joint: Joint) -> Found | None:

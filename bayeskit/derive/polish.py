@@ -21,10 +21,12 @@ from sympy import (
     factor,
     factorial,
     log,
+    numer,
     postorder_traversal,
     rf,
     sinh,
     tanh,
+    together,
 )
 from sympy.core.relational import Relational
 
@@ -53,20 +55,38 @@ def polished(expr: Expr, facts: Facts) -> Expr:
     """
     if size(expr) > _LARGEST or expr.has(S.NaN, S.ComplexInfinity):
         return expr
-    return _shorter(_rewritten(expr), _by_cases(expr, facts, _MOST_SPLITS))
+    return _shorter(_rewritten(expr, facts), _by_cases(expr, facts, _MOST_SPLITS))
 
 
 def _shorter(expr: Expr, other: Expr) -> Expr:
     return other if size(other) <= _WORTHWHILE * size(expr) else expr
 
 
-def _rewritten(expr: Expr) -> Expr:
+def _rewritten(expr: Expr, facts: Facts) -> Expr:
     if isinstance(expr, Piecewise):
-        return Piecewise(*((_rewritten(value), condition) for value, condition in expr.args))
+        return Piecewise(*((_rewritten(value, facts), condition) for value, condition in expr.args))
     expr = _hyperbolic(_without_short_betas(expr))
-    for rule in (_in_common_powers, _factored):
-        expr = _shorter(expr, rule(expr))
-    return _with_joined_logs(expr)
+    expr = _shorter(expr, _in_common_powers(expr, facts))
+    expr = _shorter(expr, _factored(expr))
+    return _with_positive_factors(_with_joined_logs(expr), facts)
+
+
+def _with_positive_factors(expr: Expr, facts: Facts) -> Expr:
+    """``(1 - p) (1 - q)`` for ``(p - 1) (q - 1)``, where those are chances."""
+
+    def is_backward(part: Expr) -> bool:
+        base, n = part.as_base_exp()
+        return bool(base.is_Add and len(base.args) == 2 and n.is_odd) and facts.nonnegative(-base)
+
+    def turned(product: Mul) -> Expr:
+        backward = [each for each in product.args if is_backward(each)]
+        others = Mul(*(each for each in product.args if each not in backward))
+        if not backward or ((-1) ** len(backward) * others).as_coeff_Mul()[0].is_negative:
+            return product
+        forward = ((-base) ** n for base, n in (each.as_base_exp() for each in backward))
+        return Mul((-1) ** len(backward), others, *forward)
+
+    return expr.replace(lambda part: part.is_Mul and sum(each.has(Add) for each in part.args) > 1, turned)
 
 
 def _without_short_betas(expr: Expr) -> Expr:
@@ -80,7 +100,7 @@ def _without_short_betas(expr: Expr) -> Expr:
     return min(expr, tidy(expr.xreplace(products)), key=lambda each: each.count(Symbol)) if products else expr
 
 
-def _in_common_powers(expr: Expr) -> Expr:
+def _in_common_powers(expr: Expr, facts: Facts) -> Expr:
     """Spell all symbolic powers in the same few, so that terms which are alike can cancel."""
     names: dict[Expr, Dummy] = {}
 
@@ -98,8 +118,8 @@ def _in_common_powers(expr: Expr) -> Expr:
             return part
         if base is S.Exp1:
             return Mul(*(name(base, term) for term in Add.make_args(expand(exponent))))
-        factors = [each.as_base_exp() for each in Mul.make_args(base)]
-        if not all(inner.is_positive and n.is_real for inner, n in factors):
+        factors = [each.as_base_exp() for each in Mul.make_args(together(base))]
+        if not all(facts.positive(inner) for inner, _ in factors):
             return part
         return Mul(*(shifted(inner, n * exponent) for inner, n in factors))
 
@@ -111,7 +131,7 @@ def _in_common_powers(expr: Expr) -> Expr:
         return base**k * name(base, rests[k])
 
     powers = [each for each in expr.atoms(Pow, exp) if not each.exp.is_number]
-    if len(powers) < 2 or not any(total.has(*powers) for total in expr.atoms(Add)):
+    if len(powers) < 2:
         return expr
     short = _factored(tidy(spelled(expr))).xreplace({dummy: power for power, dummy in names.items()})
     return short.replace(lambda part: part.is_Mul, merged_powers)
@@ -140,6 +160,9 @@ def _with_joined_logs(expr: Expr) -> Expr:
                 rest.append(term)
         return _shorter(total, Add(*rest, *(c * log(tidy(product)) for c, product in groups.items())))
 
+    expr = expr.replace(
+        lambda part: isinstance(part, log) and numer(part.args[0]) == 1, lambda part: -log(1 / part.args[0])
+    )
     return expr.replace(lambda part: part.is_Add and len(part.atoms(log)) > 1, joined)
 
 
@@ -160,7 +183,7 @@ def _by_cases(expr: Expr, facts: Facts, splits: int) -> Expr:
     """One formula for each case, where the same comparison decides many parts."""
     switches = [each for each in postorder_traversal(expr) if isinstance(each, Max | Min | Abs | Relational)]
     if not switches or not splits or (splits == _MOST_SPLITS and len(switches) < len(set(switches)) + 2):
-        return _rewritten(expr) if splits < _MOST_SPLITS else expr
+        return _rewritten(expr, facts) if splits < _MOST_SPLITS else expr
     condition = _deciding(switches[0])
     if not isinstance(condition, Relational) or condition.has(Indexed):
         return expr

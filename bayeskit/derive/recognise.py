@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sympy import Add, And, Dummy, Expr, Function, Lambda, Mul, S, StrictGreaterThan, Sum, expand, log
+from sympy import Add, And, Dummy, Expr, Function, Lambda, Mul, S, StrictGreaterThan, Sum, expand, log, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import Kernel, kernel_of
@@ -71,20 +71,6 @@ def named(law: Scalar, given: tuple[Boolean, ...]) -> Scalar:
     return law if match is None or match.conditions else match.law
 
 
-def recognise(measure: Measure) -> Scalar | None:
-    """The law that a measure is proportional to, if its structure shows one.
-
-    Examples
-    --------
-    >>> from sympy import Symbol
-    >>> p = Symbol("p", real=True)
-    >>> recognise(Measure(p, 2 * log(p) + log(1 - p), S(0), S(1)))
-    Beta(3, 2)
-    """
-    match = normalise(measure)
-    return None if match is None else match.law
-
-
 @lru_cache(maxsize=256)
 def normalise(measure: Measure, given: tuple[Boolean, ...] = (), prefer: type | None = None) -> Match | None:
     """The law that a measure is proportional to, and its total.
@@ -95,6 +81,13 @@ def normalise(measure: Measure, given: tuple[Boolean, ...] = (), prefer: type | 
         Conditions on the symbols. Those of the result are only the further ones.
     prefer
         The family to name where several fit, as Gamma(1, rate) and the exponential do.
+
+    Examples
+    --------
+    >>> from sympy import Symbol
+    >>> p = Symbol("p", real=True)
+    >>> normalise(Measure(p, 2 * log(p) + log(1 - p), S(0), S(1))).law
+    Beta(3, 2)
     """
     facts = Facts(given)
     parts = components(measure, facts, prefer)
@@ -274,7 +267,10 @@ class _Search(NamedTuple):
 
     def _covers(self, law: Family, piece: Piece) -> bool:
         ends = ((law.lower, piece.lower), (piece.upper, law.upper))
-        return all(low == high or self.facts.nonnegative(high - low) for low, high in ends)
+        return all(
+            low == high or low is -oo or high is oo or self.facts.nonnegative(high - low)
+            for low, high in ends
+        )
 
 
 def _substituted(piece: Piece, change: Substitution) -> Piece:

@@ -14,6 +14,7 @@ from bayeskit.families.law import Scalar
 from bayeskit.notation.declaration import Range, leaves, name_of, plain
 from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.tidy import tidy
 
 
 class Source(NamedTuple):
@@ -31,9 +32,17 @@ def fixed_unknown(joint: Joint) -> tuple[Boolean, ...]:
     # What was derived for a positive unknown holds at zero by continuity, if the data have a law there.
     assumed = [own >= 0] if x.is_nonnegative else []
     assumed += [is_whole(own)] if x.is_integer else []
-    domain = [each.relation for each in joint.declaration.domain]
+    domain = [_oriented(each.relation) for each in joint.declaration.domain]
     assumed = [each for each in assumed if Facts(domain).decide(each) is not S.true]
     return tuple(dict.fromkeys((*assumed, *domain)))
+
+
+def _oriented(relation: Boolean) -> Boolean:
+    """``t > 0`` for ``0 < t`` and for ``t < 2 t``."""
+    is_roundabout = (
+        getattr(relation, "rel_op", "") == "<" and relation.lhs.free_symbols <= relation.rhs.free_symbols
+    )
+    return tidy(relation.rhs - relation.lhs > 0) if is_roundabout else relation
 
 
 def held_fixed(joint: Joint) -> tuple[Boolean, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sympy import Expr, Piecewise, S, Symbol
+from sympy import Dummy, Expr, Piecewise, S, Symbol
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation, integral
@@ -20,6 +20,7 @@ from bayeskit.symbolic.tidy import size, tidy
 
 #: Stands for the decision in a loss, or in any function of an estimate. No model can have this name.
 DECISION = Symbol("the decision", real=True)
+_ANY_VALUE = Dummy(real=True)
 
 
 class Estimator(NamedTuple):
@@ -35,17 +36,24 @@ class Estimator(NamedTuple):
         What it needs of the other symbols.
     numeric
         Without a formula, gives the decision from the values of the model's statistics.
+    costly
+        Whether that takes a search.
     """
 
     joint: Joint
     expr: Expr | None
     conditions: tuple[Boolean, ...] = ()
     numeric: Callable[[Any], Any] | None = None
+    costly: bool = False
 
     @property
     def formulas(self) -> tuple[Expr, ...]:
         """Those through which it depends on the data."""
-        return (self.joint.log_kernel, *self.joint.support) if self.expr is None else (self.expr,)
+        if self.expr is not None:
+            return (self.expr,)
+        # A posterior looks at the likelihood of every value, and not only at that of the true one.
+        likelihood = (self.joint.log_kernel, *self.joint.support)
+        return tuple(each.xreplace({self.joint.prior.variable: _ANY_VALUE}) for each in likelihood)
 
     def over_data(self, function: Expr, assumed: tuple[Boolean, ...]) -> Result:
         """The mean of a function of ``DECISION``, with the unknown held fixed."""
@@ -53,7 +61,11 @@ class Estimator(NamedTuple):
         if self.expr is not None:
             return _over_data(function.xreplace({DECISION: self.expr}), joint, assumed)
         if sampling := sampling_of(joint, *self.formulas):
-            rule = steps.applied(steps.hat(x), *(measure.variable for measure in sampling.measures))
+            data = list(sampling.values.values())
+            is_of_data = not any(each.has(x) for each in data)
+            rule = steps.applied(
+                steps.hat(x), *([m.variable for m in sampling.measures] if is_of_data else data)
+            )
             if (written := _written(function.xreplace({DECISION: rule}), sampling.measures)) is not None:
                 return Result(written, sampling.conditions)
         return Result(steps.expectation(function.xreplace({DECISION: steps.hat(x)}), x))

@@ -2,19 +2,22 @@
 
 from typing import NamedTuple
 
-from sympy import Dummy, Expr, S, Symbol, log
+from sympy import Add, Dummy, Expr, S, Symbol, log
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.pieces import interior
+from bayeskit.derive.recognise import normalise
 from bayeskit.derive.repetition import Source, by_source, data_in, held_fixed, in_statistics
 from bayeskit.derive.sums import law_of_sum
+from bayeskit.derive.transformed import Transformed
 from bayeskit.families import Gamma, Normal
 from bayeskit.families.logs import log_of
+from bayeskit.families.shifted import Shifted
 from bayeskit.notation.declaration import Range, Statistic, plain
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import coefficients
-from bayeskit.symbolic.tidy import tidy
+from bayeskit.symbolic.tidy import size, tidy
 
 
 class Sampling(NamedTuple):
@@ -55,7 +58,32 @@ def sampling_of(joint: Joint, *expressions: Expr) -> Sampling | None:
         whole = Sampling(
             whole.measures + own.measures, whole.values | own.values, whole.conditions + own.conditions
         )
-    return None if S.false in whole.conditions else whole
+    if S.false in whole.conditions:
+        return None
+    return (len(groups) > 1 and _combined(whole, joint, expressions)) or whole
+
+
+def _combined(sampling: Sampling, joint: Joint, uses: tuple[Expr, ...]) -> Sampling | None:
+    """One normal variable in place of several, if only a linear combination of them matters."""
+    matches = [normalise(measure, held_fixed(joint)) for measure in sampling.measures]
+    laws = {m.variable: match.law for m, match in zip(sampling.measures, matches, strict=True) if match}
+    formulas = [sampling.replace(each) for each in uses]
+    sums = (part for each in formulas for part in each.atoms(Add) if all(map(part.has, laws)))
+    line = min(sums, key=size, default=None)
+    if line is None or len(laws) < len(matches) or not all(isinstance(law, Normal) for law in laws.values()):
+        return None
+    slopes = {x: line.diff(x) for x in laws}
+    (first, *others), total = laws, Dummy("S", real=True)
+    if any(slope.atoms(Dummy) for slope in slopes.values()) or not slopes[first].is_nonzero:
+        return None
+    solved = (total - Add(*(slopes[x] * x for x in others))) / slopes[first]
+    if any(tidy(each.xreplace({first: solved})).has(*others) for each in formulas):
+        return None
+    mean = Add(*(slopes[x] * law.mean() for x, law in laws.items()))
+    var = Add(*(slopes[x] ** 2 * law.var() for x, law in laws.items()))
+    point = dict.fromkeys(others, S.Zero) | {first: total / slopes[first]}
+    values = {datum: value.xreplace(point) for datum, value in sampling.values.items()}
+    return Sampling((Normal(tidy(mean), var=tidy(var)).measure(total),), values)
 
 
 def _of_source(source: Source, data: list[Expr], joint: Joint, uses: tuple[Expr, ...]) -> Sampling | None:
@@ -91,14 +119,18 @@ def _total(source: Source, statistic: Statistic, joint: Joint) -> Sampling | Non
     total = law_of_sum(law, source.symbol, term, over, held_fixed(joint))
     if total is None:
         return None
-    x = value = _variable(statistic.symbol)
+    total = total.map(lambda each: in_statistics(each, joint))
     if law.lattice:
         sign = {"nonnegative": True} if total.lower.is_nonnegative else {}
         x = Dummy(statistic.name if share == 1 else "total", integer=True, **sign)
-        value = x * share
-    return Sampling(
-        (total.map(lambda each: in_statistics(each, joint)).measure(x),), {statistic.symbol: value}
-    )
+        return Sampling((total.measure(x),), {statistic.symbol: x * share})
+    if isinstance(total, Shifted | Transformed):
+        # Integrals are recognised best in the variable that starts at zero.
+        x = Dummy("S", nonnegative=True) if total.law.lower == 0 else Dummy("S", real=True)
+        value = x + total.offset if isinstance(total, Shifted) else total.forward(x)
+        return Sampling((total.law.measure(x),), {statistic.symbol: value})
+    x = _variable(statistic.symbol)
+    return Sampling((total.measure(x),), {statistic.symbol: x})
 
 
 def _extremes(source: Source, over: Range, statistics: list[Statistic]) -> Sampling | None:

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from sympy import Add, Expr, S, Symbol, factor
+from sympy import Add, Expr, S, Symbol
+
+from bayeskit.symbolic.polynomials import factored
 
 
 class Square(NamedTuple):
@@ -38,11 +40,11 @@ def completed(log_density: Expr, x: Symbol) -> tuple[Square, Expr] | None:
         return None
     precision, centre = weight * slope**2, -offset / slope
     for weight, slope, offset in others:
-        total = factor(precision + weight * slope**2)
-        rest -= factor(precision * weight / total) * (slope * centre + offset) ** 2 / 2
+        total = factored(precision + weight * slope**2)
+        rest -= factored(precision * weight / total) * (slope * centre + offset) ** 2 / 2
         precision, centre = (
             total,
-            factor(precision / total) * centre - factor(weight * slope / total) * offset,
+            factored(precision / total) * centre - factored(weight * slope / total) * offset,
         )
     return Square(precision, centre), rest
 
@@ -53,4 +55,4 @@ def _weighted_line(term: Expr, x: Symbol) -> tuple[Expr, Expr, Expr] | None:
     line, exponent = power.as_base_exp()
     if exponent != 2 or not scale.is_nonpositive or not line.is_polynomial(x) or line.diff(x).has(x):
         return None
-    return -2 * scale, factor(line.diff(x)), line.xreplace({x: S.Zero})
+    return -2 * scale, factored(line.diff(x)), line.xreplace({x: S.Zero})

@@ -35,7 +35,7 @@ from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import coefficients
-from bayeskit.symbolic.tidy import exponential, tidy
+from bayeskit.symbolic.tidy import exponential, merged_powers, tidy
 
 Kind = Literal["closed", "implicit", "integral"]
 
@@ -112,6 +112,14 @@ class Summaries:
             tidy(self.facts.given(*conditions).refine(expr)), tuple(dict.fromkeys(map(tidy, conditions)))
         )
 
+    @property
+    def _conditions(self) -> tuple[Boolean, ...]:
+        return self.closed(S.One).conditions
+
+    def _share(self, part: Expr) -> Expr:
+        """A part of the measure's total, as a share of it."""
+        return merged_powers(part / self.total)
+
     def known(self, question: str, *arguments: Expr) -> Result | None:
         """The recognised law's own answer."""
         answer = getattr(self.match.law, question)(*arguments) if self.match else None
@@ -129,13 +137,13 @@ class Summaries:
         found = expectation(function, self.measure, (*self.given, *self.assumed), self.prefer)
         if found is not None:
             return self.closed(*found)
-        return Result(written_integral(function, self.measure) / self.total, self.closed(S.One).conditions)
+        return Result(self._share(written_integral(function, self.measure)), self._conditions)
 
     def var(self) -> Result:
         """The variance."""
-        law = self.match.law if self.match else None
+        law = self.match.law if self.match and not self.match.is_cut else None
         if isinstance(law, Mixture) and (apart := mixture_variance(law, self.facts)) is not None:
-            return Result(apart, self.closed(S.One).conditions)
+            return Result(apart, self._conditions)
         if len(self.measure.atoms) <= 2 and (known := self.known("var")):
             return known
         first, second = (self.expect(self.measure.variable**power) for power in (1, 2))
@@ -158,7 +166,7 @@ class Summaries:
         below = written_integral(
             S.One, Measure(u, measure.log_density.xreplace({x: u}), measure.lower, upper, measure.lattice)
         )
-        return Result(self.facts.refine(atoms + below) / self.total, self.closed(S.One).conditions)
+        return Result(self._share(self.facts.refine(atoms + below)), self._conditions)
 
     def pdf(self, at: Expr) -> Result:
         """The mass at an atom or an integer, the density elsewhere in the support, and zero outside."""
@@ -254,11 +262,12 @@ def substituted(expr: Expr, x: Symbol, value: Expr) -> Expr:
 
 def where_finite(expr: Expr) -> Found:
     """Trade the infinite branches of a formula for a condition."""
-    folded = piecewise_fold(expr) if expr.has(*_NOT_FINITE) else expr
+    if not expr.has(*_NOT_FINITE):
+        return Found(expr)
+    if (folded := piecewise_fold(expr)) in _NOT_FINITE:
+        raise UndefinedError("the expected loss is infinite for every decision.")
     if not isinstance(folded, Piecewise):
-        if folded in _NOT_FINITE:
-            raise UndefinedError("the expected loss is infinite for every decision.")
-        return Found(folded)
+        return Found(expr)
     earlier, kept = S.false, []
     for value, condition in folded.args:
         kept += [] if value.has(*_NOT_FINITE) else [(value, And(condition, ~earlier))]

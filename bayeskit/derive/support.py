@@ -1,15 +1,12 @@
-"""Where the data and the unknowns may lie: supports, cut priors, and the conditions that follow."""
+"""Where the data and the unknowns may lie: supports, cut priors, and conditions on data."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 
 from sympy import (
-    AccumBounds,
     Add,
     And,
     Basic,
-    Dummy,
     Eq,
     Expr,
     Ge,
@@ -25,18 +22,15 @@ from sympy import (
     floor,
     log,
     oo,
-    sign,
 )
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.separation import separated
 from bayeskit.derive.statistics import Reducer
-from bayeskit.errors import ModelError
 from bayeskit.notation.assumptions import conditions_carried
 from bayeskit.notation.declaration import (
     Condition,
-    Declaration,
     Range,
     Statistic,
     Variable,
@@ -45,13 +39,9 @@ from bayeskit.notation.declaration import (
     plain,
 )
 from bayeskit.symbolic.facts import Facts
-from bayeskit.symbolic.functions import Phi, Q, logistic
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.parse import by_name
 from bayeskit.symbolic.solving import as_linear, isolate
-
-_FAR = S(10) ** 30
-_MOST_CORNERS = 64
 
 
 def is_inequality(relation: Basic) -> bool:
@@ -164,47 +154,6 @@ def restricted(measure: Measure, relations: Iterable[Boolean], facts: Facts) -> 
     )
 
 
-def domain_conditions(
-    declaration: Declaration, priors: Sequence[Measure], skip: Iterable[Boolean]
-) -> tuple[list[Condition], list[Condition]]:
-    """What the values must satisfy for every law to be valid wherever the priors have mass.
-
-    A condition that cannot be proved is tried at the ends and the middle of the priors' supports. Those
-    that this does not settle, as they may fail elsewhere, are given second.
-    """
-    ends = [end for prior in priors for end in _ends(prior)]
-    facts, found = Facts([*(each.relation for each in declaration.conditions), *ends]), []
-    unproved = []
-    for condition in declaration.domain:
-        relation = by_name(condition.relation, declaration.names)
-        if (
-            relation is S.true
-            or condition.relation in skip
-            or facts.decide(_with_chances(relation)) is S.true
-        ):
-            continue
-        holders = [prior for prior in priors if relation.has(prior.variable)]
-        names = " and ".join(prior.variable.name for prior in holders)
-        for corner in _corners(holders, relation):
-            there = _tried(relation, corner, holders)
-            if there is S.false:
-                raise ModelError(stray_message(corner, condition.reason))
-            if there is not S.true and not there.has(*(prior.variable for prior in priors)):
-                found.append(
-                    Condition(
-                        _tidy(plain(there)), f"{condition.reason} for every {names} that the prior allows"
-                    )
-                )
-        if is_inequality(relation) and all(prior.has_density for prior in holders):
-            slopes = {prior.variable: (relation.gts - relation.lts).diff(prior.variable) for prior in holders}
-            is_smooth = not relation.has(Piecewise, floor, ceiling, sign)
-            if not is_smooth or any(
-                s.has(x) and not (s.is_nonnegative or s.is_nonpositive) for x, s in slopes.items()
-            ):
-                unproved.append(condition)
-    return found, unproved
-
-
 def stray_message(point: Mapping[Symbol, object], reason: str) -> str:
     """The words for a prior that reaches a point at which a law makes no sense."""
     place = ", ".join(f"{x} = {value}" for x, value in point.items())
@@ -246,67 +195,6 @@ def vanishing_conditions(
     return [Condition(Not(zero), reason, variable) for zero in zeros(log_density) if zero is not S.false]
 
 
-def _ends(prior: Measure) -> list[Boolean]:
-    if prior.atoms:
-        return []
-    x, compare = plain(prior.variable), (lambda a, b: a <= b) if prior.lattice else (lambda a, b: a < b)
-    return [
-        compare(a, b)
-        for a, b in ((plain(prior.lower), x), (x, plain(prior.upper)))
-        if not (a - b).is_infinite
-    ]
-
-
-def _with_chances(relation: Boolean) -> Boolean:
-    """The relation with each link function replaced by some number between zero and one."""
-    return relation.xreplace(
-        {link: 1 / (1 + Dummy(positive=True)) for link in relation.atoms(Phi, Q, logistic)}
-    )
-
-
-def _corners(priors: Sequence[Measure], relation: Boolean) -> Iterable[dict[Symbol, Expr]]:
-    choices = []
-    for prior in priors:
-        lo, hi = prior.lower, prior.upper
-        middle = (
-            S.Pi / 10
-            if (lo, hi) == (-oo, oo)
-            else lo + S.Pi / 10
-            if hi is oo
-            else hi - S.Pi / 10
-            if lo is -oo
-            else (lo + hi) / 2
-        )
-        is_line = is_inequality(relation) and not (relation.lhs - relation.rhs).diff(prior.variable).has(
-            prior.variable
-        )
-        points = [lo, hi] * (prior.lattice or not isinstance(relation, Eq)) + [middle] * (
-            not prior.lattice and not is_line
-        )
-        choices.append([atom.value for atom in prior.atoms] + points * prior.has_density)
-    for _, values in zip(range(_MOST_CORNERS), product(*choices), strict=False):
-        yield dict(zip((prior.variable for prior in priors), values, strict=True))
-
-
-def _tried(relation: Boolean, corner: Mapping[Symbol, Expr], priors: Sequence[Measure]) -> Boolean:
-    """The relation at a corner. A density may touch the edge of what is allowed, but an atom may not."""
-    if not isinstance(relation, Relational):
-        return S.true
-    gap = relation.gts - relation.lts if is_inequality(relation) else relation.lhs - relation.rhs
-    for far in (oo, _FAR):
-        value = gap
-        for x, at in reversed(list(corner.items())):
-            value = value.xreplace({x: at.xreplace({oo: far, -oo: -far})})
-        if not value.has(S.NaN) and (value.is_number or not value.has(oo, -oo)):
-            break
-    if value.has(S.NaN, S.ComplexInfinity, AccumBounds) or (value.is_number and not value.is_comparable):
-        return S.true
-    exact = all(p.lattice or corner[p.variable] in dict(p.atoms) for p in priors)
-    if not is_inequality(relation):
-        return relation.func(plain(value), 0) if exact or isinstance(relation, Eq) else S.true
-    return plain(value) > 0 if exact and relation.rel_op in "<>" else plain(value) >= 0
-
-
 def statistic_conditions(conditions: Iterable[Condition], statistics: Sequence[Statistic]) -> list[Condition]:
     """What statistics of possible data satisfy: ``x_sum <= N`` where ``x[i] <= 1``, and ``x_ss >= 0``."""
     found = [relation for statistic in statistics for _, relation in conditions_carried(statistic.symbol)]
@@ -323,12 +211,12 @@ def statistic_conditions(conditions: Iterable[Condition], statistics: Sequence[S
         Condition(
             r, f"possible data have {'a whole ' + str(r.rhs) if isinstance(r, Eq) else r}", automatic=True
         )
-        for r in dict.fromkeys(map(_tidy, found))
+        for r in dict.fromkeys(map(without_minus_signs, found))
         if r is not S.true
     ]
 
 
-def _tidy(relation: Boolean) -> Boolean:
+def without_minus_signs(relation: Boolean) -> Boolean:
     """``x_sum <= N`` for ``N - x_sum >= 0``."""
     if not isinstance(relation, Ge) or relation.rhs != 0:
         return relation

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from sympy import Basic, Expr, Lambda, log
 
-from bayeskit.families.law import Scalar
-from bayeskit.families.mixture import as_scalar_law
+from bayeskit.families.inner import WithInner
 from bayeskit.symbolic.domains import Domain, Limit
 from bayeskit.symbolic.printing import text
 from bayeskit.symbolic.steps import as_term
@@ -13,7 +12,7 @@ from bayeskit.symbolic.steps import as_term
 Map = Annotated[Lambda, Domain("a function", read=lambda function: function)]
 
 
-class Transformed(Scalar, abstract=True):
+class Transformed(WithInner, abstract=True):
     """The law of ``forward(U)``. On the integers, only a shift is allowed.
 
     Attributes
@@ -26,7 +25,6 @@ class Transformed(Scalar, abstract=True):
         1 if the function rises and -1 if it falls.
     """
 
-    law: Annotated[Scalar, Domain("a law", read=as_scalar_law)]
     forward: Map
     backward: Map
     start: Limit
@@ -36,14 +34,6 @@ class Transformed(Scalar, abstract=True):
     @property
     def support(self) -> tuple[Expr, Expr]:
         return (self.start, self.end) if self.direction > 0 else (self.end, self.start)
-
-    @property
-    def lattice(self) -> bool:
-        return self.law.lattice
-
-    @property
-    def continuous(self) -> bool:
-        return self.law.continuous
 
     @property
     def _slope(self) -> Expr | None:

@@ -22,7 +22,7 @@ def read(source: Any, joint: Joint, more: Mapping[str, Basic] = {}, strict: bool
     ``mean(x)``, ``x_mean`` and their like may be used even where the model itself has no need of them.
     """
     ranges = {each.position: each for each in joint.declaration.ranges}
-    names = {**_usual_statistics(joint, ranges), **more, **joint.names}
+    names = {**_usual_statistics(joint, ranges), **joint.names, **more}
     expr = parse_expression(source, names, strict=strict)
     reducer = Reducer(joint.unknowns, joint.statistics, joint.names)
 

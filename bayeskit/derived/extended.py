@@ -1,12 +1,12 @@
 """A formula with numeric routes to fall back on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
-from bayeskit.derive.integration import open_parts
-from bayeskit.errors import DataError
+from bayeskit.derive.integration import is_nested
+from bayeskit.errors import ConvergenceError, DataError, UndefinedError
 from bayeskit.evaluate.values import Values
 from bayeskit.formula import Formula
 from bayeskit.options import options
@@ -25,7 +25,8 @@ class Extended(Formula):
     ----------
     general
         The same result by quadrature, without the conditions that only its written form needs. A gamma
-        density cut off above zero is proper for any shape, but ``gamma_q`` needs a positive one.
+        density cut off above zero is proper for any shape, but ``gamma_q`` needs a positive one. It also
+        answers where SymPy's integral is 0/0 at special values of the symbols.
     simulation
         The value at one point by simulation, for a verdict where quadrature gives none.
     """
@@ -44,18 +45,22 @@ class Extended(Formula):
             return super().__call__(**keywords)
         try:
             return self._strict(**keywords)
-        except DataError:
+        except (ConvergenceError, DataError, UndefinedError):
             return self.general(**keywords)
 
     def verify(self) -> Verdict:
         """Check the formula by routes other than the one that gave it."""
         if self.simulation is None:
             return super().verify()
-        parts = open_parts(self.expr)
-        is_nested = any(len(part.limits) > 1 or open_parts(part.function) for part in parts)
-        if not (is_nested or self.expr.has(Form)) and (verdict := super().verify()).status != "undecided":
+        is_shown = not (is_nested(self.expr) or self.expr.has(Form))
+        if is_shown and (verdict := super().verify()).status != "undecided":
             return verdict
         return self._simulated_verdict
+
+    def _points(self) -> Iterable[Mapping[str, Any]]:
+        """An average over the data takes none, and those drawn at random could be impossible."""
+        data = {each.name for each in self.joints[0].declaration.observed} if self.simulation else set()
+        return ({name: x for name, x in point.items() if name not in data} for point in super()._points())
 
     @cached_property
     def _strict(self) -> Formula:
@@ -65,12 +70,12 @@ class Extended(Formula):
     def _simulated_verdict(self) -> Verdict:
         routes = "a simulation gives the same numbers, within its own error,"
         with options(**vars(self._strict.settings)):
-            points = replace(self._strict, costly=True)._points()
+            points = replace(self, costly=True)._points()
             return agreement(self._differs_from_simulation, points, _SIMULATED_POINTS, routes)
 
     def _differs_from_simulation(self, point: Mapping[str, Any]) -> str | None:
         assert self.simulation is not None
-        value, expected = self._strict(**point), self.simulation(self._bind(point))
+        expected, value = self.simulation(self._bind(point)), self._strict(**point)
         difference = f"the formula gives {shown(value)} but a simulation gives {shown(expected.value)}"
         return None if expected.admits(value) else difference
 

@@ -16,7 +16,7 @@ from bayeskit.derive.repetition import data_in, fixed_unknown, with_random_data
 from bayeskit.derive.risk import DECISION, Estimator, simplest
 from bayeskit.derive.sampling import sampling_of
 from bayeskit.derive.statistics import definition
-from bayeskit.derive.summaries import Result, Summaries
+from bayeskit.derive.summaries import Result, Summaries, where_finite
 from bayeskit.derive.support import is_inequality
 from bayeskit.derive.vocabulary import read
 from bayeskit.derived.averaging import Average
@@ -147,17 +147,20 @@ class Frequentist(DerivedLaw):
         if self.variable.name in map(name_of, source.extra):
             raise ModelError(f"an estimator is a formula in the data alone, but the {source.name} is not.")
         is_own = joint.declaration == self.joint.declaration
-        conditions = self._for_all_data(source.conditions, joint)
-        if source.kind == "closed" and conditions is not None:
-            rule = Estimator(joint, source.expr, conditions)
+        if source.kind == "closed" and (rule := self._closed_rule(source, joint)):
             return source, rule if is_own else self._borrowed(rule)
         if is_own and (numeric := numeric or source.numeric):
             kept = self._for_all_data(
                 [c for c in source.conditions if not data_in(joint, by_name(c, joint.names))], joint
             )
-            return source, Estimator(joint, None, kept or (), numeric)
+            return source, Estimator(joint, None, kept or (), numeric, source.costly)
         lack = "holds only for some data" if is_own else "is another model's, and not closed for all data"
         raise ModelError(f"the {source.name} {lack}. Type an estimator that is a formula for all data.")
+
+    def _closed_rule(self, source: Formula, joint: Joint) -> Estimator | None:
+        finite = where_finite(source.expr)
+        conditions = self._for_all_data((*source.conditions, *finite.conditions), joint)
+        return None if conditions is None else Estimator(joint, finite.expr, conditions)
 
     def _typed(self, source: Any) -> Estimator:
         expr, joint = read(source, self.joint, strict=False)
@@ -180,7 +183,7 @@ class Frequentist(DerivedLaw):
         own = self._typed(expr)
         names = set(map(name_of, leaves(own.expr))) - ours
         conditions = (*rule.conditions, *(c.relation for c in rule.joint.declaration.conditions))
-        kept = (c for c in conditions if set(map(name_of, leaves(c))) <= names)
+        kept = (c for c in narrative.stated(conditions) if set(map(name_of, leaves(c))) <= names)
         return own._replace(conditions=tuple(kept))
 
     def _averaged(
@@ -202,7 +205,7 @@ class Frequentist(DerivedLaw):
             assumed,
             number=average,
             reference=average if loss else average.reference,
-            simulation=None if rule.expr is None and source.costly else average.simulated,
+            simulation=average.simulated,
             joints=(rule.joint,),
             inputs=[each for each in inputs if each is not None],
             costly=average.over_prior,

@@ -17,7 +17,9 @@ from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.families.finite import indicator
 from bayeskit.symbolic.tidy import tidy
+from bayeskit.verify.numeric import RTOL, UNDERFLOW, Reference
 
+_ROUNDING = 1e-12
 _AVERAGES = ("expect", "var", "probability", "cdf", "pdf")
 _CENTRE, _EDGE = Symbol("centre of the law", real=True), Symbol("edge of the event", real=True)
 
@@ -117,6 +119,9 @@ class IndirectLaw(DerivedLaw):
         if question == "expect" and integrand is not None:
             return self._base_reference(integrand, values)
         value = self._number(question, arguments, values)
+        if question == "var":  # It is taken about a mean that is rounded.
+            rounding = _ROUNDING * self._number("expect", (self.variable,), values)
+            return Reference(value, RTOL * value + rounding**2 + UNDERFLOW)
         return references.of_chance(value) if question in ("probability", "cdf", "pdf") else value
 
     def _function(self, question: str, argument: Any) -> Expr:

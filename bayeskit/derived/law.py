@@ -17,6 +17,7 @@ from bayeskit.derive.integration import searched
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.narrative import stated
 from bayeskit.derive.polish import polished
+from bayeskit.derive.repetition import data_in
 from bayeskit.derive.summaries import Result, Summaries
 from bayeskit.derived.extended import Extended
 from bayeskit.errors import ConvergenceError, DataError, ModelError, UndefinedError
@@ -36,6 +37,7 @@ from bayeskit.symbolic.parse import is_scalar, parse_expression
 from bayeskit.symbolic.steps import Step
 from bayeskit.symbolic.tidy import exponential, tidy
 from bayeskit.verify.numeric import Discrepancy
+from bayeskit.verify.proofs import Proof
 
 
 @dataclass(frozen=True, repr=False)
@@ -208,13 +210,13 @@ class DerivedLaw(Worked):
         if question == "expect" and arguments != (self.variable,):
             return references.of_mean(value, arguments[0], self.variable, posterior, values)
         if question == "var":
-            return value
+            return references.of_variance(value, posterior)
         return references.of_place(value, posterior, sharp=question in ("expect", "quantile"))
 
     def _audit(self, posterior: Any, values: Values) -> None:
         """Check whatever the formula and the quadrature have in common."""
 
-    def _proof(self, question: str, arguments: tuple[Any, ...]) -> Callable[[Expr], bool] | None:
+    def _proof(self, question: str, arguments: tuple[Any, ...]) -> Proof | None:
         return None
 
     def _simulation(self, question: str, arguments: tuple[Any, ...]) -> Callable[[Values], Any] | None:
@@ -275,6 +277,7 @@ class DerivedLaw(Worked):
             proof=self._rule_proof(decision.rule) if decision.certain else None,
             inputs=[loss, *self._inputs],
             costly=loss.minimiser(self._questions) is None,
+            extend=any(data_in(self.joint, each) for each in decision.result.conditions),
         )
 
     def _minimum(self, loss: BaseLoss, values: Values) -> Any:
@@ -284,7 +287,7 @@ class DerivedLaw(Worked):
         except UndefinedError as error:
             raise Discrepancy(str(error)) from error
 
-    def _rule_proof(self, rule: Expr | None) -> Callable[[Expr], bool] | None:
+    def _rule_proof(self, rule: Expr | None) -> Proof | None:
         """A loss whose minimiser is the mean, a quantile or the mode is proved with it."""
         questions = self._questions
         questions.mean(), questions.median(), questions.mode()
@@ -304,7 +307,7 @@ class DerivedLaw(Worked):
         *,
         number: Callable[[Values], Any] | None,
         reference: Callable[[Values], Any] | None,
-        proof: Callable[[Expr], bool] | None = None,
+        proof: Proof | None = None,
         simulation: Callable[[Values], Any] | None = None,
         joints: tuple[Joint, ...] = (),
         inputs: Iterable[Any] = (),
@@ -321,16 +324,16 @@ class DerivedLaw(Worked):
         }
         match, facts = self.summaries.match, self.summaries.facts.given(*assumed)
 
-        def made(result: Result) -> Formula:
+        def made(result: Result, is_searched: bool = False) -> Formula:
             is_closed = result.kind == "closed"
             if is_closed:
                 result = result._replace(expr=polished(result.expr, facts.given(*result.conditions)))
-            essential = tuple(dict.fromkeys((*self._conditions_on(result.expr), *assumed)))
+            essential = _distinct(*self._conditions_on(result.expr), *assumed)
             formula = Formula(
                 result.expr,
                 name,
                 joints or self.joints,
-                conditions=tuple(dict.fromkeys((*essential, *_strongest(result.conditions)))),
+                conditions=_distinct(*essential, *_strongest(result.conditions)),
                 derivation=partial(narrate, result),
                 kind=result.kind,
                 root=result.root,
@@ -341,8 +344,8 @@ class DerivedLaw(Worked):
                 costly=costly,
                 settings=self.settings,
             )
-            is_wider = number and result.conditions and (extend or (match and match.is_cut))
-            general = replace(formula, conditions=essential, numeric=number) if is_wider else None
+            is_wider = is_searched or (result.conditions and (extend or (match and match.is_cut)))
+            general = replace(formula, conditions=essential, numeric=number) if number and is_wider else None
             return Extended.of(formula, general, simulation) if general or simulation else formula
 
         if result.kind != "closed" and number and not leaves(result.expr) - {result.root}:
@@ -351,7 +354,10 @@ class DerivedLaw(Worked):
                 made(result)()
         if result.kind == "integral" and not result.expr.has(steps.Form):
             found = searched(result.expr, facts, self.settings.time_limit)
-            if found is not None and (formula := made(result._replace(expr=found))).verify():
+            if (
+                found is not None
+                and (formula := made(result._replace(expr=found), is_searched=True)).verify()
+            ):
                 return formula
         return made(result)
 
@@ -390,6 +396,11 @@ class DerivedLaw(Worked):
         loss = require_loss(loss).within(self.joint.names, self.summaries.measure)
         conditions = (part for each in loss.conditions() for part in And.make_args(each.holds))
         return loss, (*self._assumed, *(part for part in conditions if part is not S.true))
+
+
+def _distinct(*conditions: Boolean) -> tuple[Boolean, ...]:
+    """Each condition once, whatever its symbols assume."""
+    return tuple({plain(each): each for each in conditions}.values())
 
 
 def _strongest(conditions: Iterable[Boolean]) -> list[Boolean]:

@@ -1,6 +1,6 @@
 """The posterior of one unknown, and all that a course derives from it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -120,7 +120,7 @@ class Derived(Frequentist):
         if self.measure == self.joint.measure():
             audit(self.joint, posterior, values)
 
-    def _proof(self, question: str, arguments: tuple[Any, ...]) -> Callable[[Expr], bool] | None:
+    def _proof(self, question: str, arguments: tuple[Any, ...]) -> proofs.Proof | None:
         match, given, x = self.summaries.match, self.summaries.facts.conditions, self.variable
         if match is None:
             return None

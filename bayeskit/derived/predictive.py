@@ -8,9 +8,9 @@ from sympy import Expr, Integral, Piecewise, Sum
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive import narrative
+from bayeskit.derive.expectation import mean_under
 from bayeskit.derive.integration import open_parts
 from bayeskit.derive.joint import Joint
-from bayeskit.derive.moments import mean_under
 from bayeskit.derive.predictive import Experiment, predictive_measure
 from bayeskit.derive.repetition import fixed_unknown
 from bayeskit.derive.summaries import Result, Summaries

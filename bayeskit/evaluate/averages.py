@@ -16,6 +16,7 @@ Integrand = Callable[[Any], tuple[Any, Any]]
 _TOLERANCE = 1e-9
 _MOST_TERMS = 2**20
 _PANELS = 6
+_FARTHEST = 1e10  # times the reach of the bulk
 
 
 class Spread(NamedTuple):
@@ -88,6 +89,8 @@ def _sum(integrand: Integrand, spread: Spread) -> Any:
 
 def _integral(integrand: Integrand, spread: Spread) -> Any:
     axis = Axis(spread.lower, spread.upper)
+    if axis.is_line:  # Farther out, a posterior is narrower than the gap between two doubles.
+        axis = axis._replace(farthest=_FARTHEST * np.abs(spread.guides).max())
     guides = np.clip(axis.t_of_x(spread.guides), *axis.reach)
     low, centre, high = np.quantile(guides, [0.25, 0.5, 0.75])
     axis = axis._replace(centre=centre, scale=(high - low) / 2 or 1.0)
@@ -102,4 +105,6 @@ def _integral(integrand: Integrand, spread: Spread) -> Any:
             found = integrate(at, axis, [edges], np.zeros(1), _TOLERANCE)
     except UnresolvedError as error:
         raise _fail(integrand, error.x) from None
+    if np.isinf(found.errors).any():
+        raise ConvergenceError("the average over the data does not settle: its tail is too heavy.")
     return np.exp(found.log_total[0]) * np.array([1, found.means[0, 0]])

@@ -8,9 +8,10 @@ from sympy import Expr, Symbol, exp
 
 from bayeskit.derive.estimators import Questions
 from bayeskit.derive.pieces import first_switch
+from bayeskit.derive.risk import DECISION
 from bayeskit.errors import DataError, UndefinedError
 from bayeskit.evaluate.checks import first
-from bayeskit.evaluate.expected_loss import DECISION, ExpectedLoss
+from bayeskit.evaluate.expected_loss import ExpectedLoss
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.search import global_minimum
 from bayeskit.evaluate.values import as_number
@@ -81,6 +82,11 @@ def _from_parabola(risk: ExpectedLoss) -> Any:
     if (curvature := risk.derivative.diff(DECISION)).has(DECISION):
         return None
     start = risk.post.median()
-    slope, bend = (risk.mean_of(each, start, risk.post) for each in (risk.derivative, curvature))
+    bend = risk.mean_of(curvature, start, risk.post)
+    slope = risk.mean_of(risk.derivative, start, risk.lenient if np.isposinf(bend).any() else risk.post)
     with np.errstate(all="ignore"):
-        return np.where(np.isfinite(bend) & (bend > 0), start - slope / bend, np.nan)
+        best = np.where(np.isfinite(bend) & (bend > 0), start - slope / bend, np.nan)
+    # A weight with a pole at an end of the support can leave that end as the one decision of finite loss.
+    for end in (risk.post.quantile(0), risk.post.quantile(1)) if np.isposinf(bend).any() else ():
+        best = np.where(np.isposinf(bend) & np.isfinite(risk(end)), end, best)
+    return best

@@ -5,12 +5,13 @@ that the estimator depends on, and for a Bayes risk over the unknown too.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from sympy import Eq, Expr, Piecewise, Symbol
+from sympy import Abs, Eq, Expr, Function, Piecewise, Symbol, sign
 
 from bayeskit.derive.joint import Joint, weighted
 from bayeskit.derive.risk import DECISION, Estimator
@@ -27,6 +28,8 @@ from bayeskit.symbolic.measure import Measure
 
 _GUIDES = np.array([1e-4, 0.02, 0.16, 0.5, 0.84, 0.98, 1 - 1e-4])
 _MOST_VARIABLES = 2
+_MANY_COUNTS = 1000
+_SIMPLE = (Abs, Piecewise, sign)
 _LOG_TOTAL = Symbol("the log of the prior's total", real=True)
 
 
@@ -41,13 +44,19 @@ def mean_over_both(estimator: Estimator, function: Expr, values: Values) -> Any:
     sampling, prior = _sampling(estimator, values), estimator.joint.prior
     values = values.with_({_LOG_TOTAL.name: Posterior(prior, values).log_normalizer()})
     prior, measures = prior.weighted(-_LOG_TOTAL), sampling.measures
-    if len(measures) != 1 or any(atom.value.has(prior.variable) for atom in measures[0].atoms):
+    places = (*sampling.values.values(), *(atom.value for each in measures for atom in each.atoms))
+    if len(measures) != 1 or any(place.has(prior.variable) for place in places):
         return _mean((prior, *measures), estimator, sampling, function, values)
     return _by_row(partial(_mean_of_posterior_means, prior, estimator, sampling, function), values)
 
 
 def _sampling(estimator: Estimator, values: Values) -> Sampling:
     sampling = _named_sampling(estimator.joint, estimator.formulas)
+    if sampling is None:
+        raise ModelError(
+            "this estimator does not depend on the data through one or two statistics whose law is known, "
+            "so its average over the data cannot be integrated. Estimate it with Model.simulate."
+        )
     for condition in sampling.conditions:
         if not np.all(elementwise(condition)(values)):
             raise DataError(f"this average over the data needs {condition}.")
@@ -55,17 +64,14 @@ def _sampling(estimator: Estimator, values: Values) -> Sampling:
 
 
 @lru_cache(maxsize=128)
-def _named_sampling(joint: Joint, formulas: tuple[Expr, ...]) -> Sampling:
+def _named_sampling(joint: Joint, formulas: tuple[Expr, ...]) -> Sampling | None:
     """The law of the data in the formulas, in variables whose names no model has."""
     sampling = sampling_of(joint, *formulas)
     if sampling is None or len(sampling.measures) > _MOST_VARIABLES:
-        raise ModelError(
-            "this estimator does not depend on the data through one or two statistics whose law is known, "
-            "so its average over the data cannot be integrated. Estimate it with Model.simulate."
-        )
+        return None
     names = {
-        measure.variable: Symbol(f"datum {k}", **measure.variable.assumptions0)
-        for k, measure in enumerate(sampling.measures)
+        measure.variable: Symbol(measure.variable.name + "'" * k, **measure.variable.assumptions0)
+        for k, measure in enumerate(sampling.measures, 1)
     }
     measures = (
         replace(
@@ -91,19 +97,34 @@ def _decided(estimator: Estimator, sampling: Sampling, values: Values) -> Any:
 def _mean(
     measures: Sequence[Measure], estimator: Estimator, sampling: Sampling, function: Expr, values: Values
 ) -> Any:
-    if estimator.expr is not None and measures:
-        formula = function.xreplace({DECISION: sampling.replace(estimator.expr)})
-        try:
-            return _nested(measures[:-1], lambda at: Posterior(measures[-1], at).expect(formula), values)
-        except (ConvergenceError, ModelError):
-            # A formula whose terms cancel cannot be bounded, but it has a value at each point.
-            if len(measures) > _MOST_VARIABLES:
-                raise
+    # A formula whose terms cancel cannot be bounded, and with several variables that is slow to find out.
+    is_simple = estimator.expr is not None and all(
+        isinstance(f, _SIMPLE) for f in estimator.expr.atoms(Function)
+    )
+    if len(measures) > _MOST_VARIABLES:
+        if not is_simple:
+            raise ModelError(
+                "this Bayes risk is a triple integral of an estimator that is not algebraic, which would "
+                "take too long. Estimate it with Model.simulate."
+            )
+        return _mean_of_formula(measures, _in_data(function, estimator, sampling), values)
+    if measures and (is_simple or (estimator.expr is not None and len(measures) == 1)):
+        with suppress(ConvergenceError, ModelError):
+            return _mean_of_formula(measures, _in_data(function, estimator, sampling), values)
 
     def at_points(at: Values) -> Any:
         return evaluator(function)(at.with_({DECISION.name: _decided(estimator, sampling, at)}))
 
     return _nested(measures, at_points, values)
+
+
+def _in_data(function: Expr, estimator: Estimator, sampling: Sampling) -> Expr:
+    return function.xreplace({DECISION: sampling.replace(estimator.expr)})
+
+
+def _mean_of_formula(measures: Sequence[Measure], formula: Expr, values: Values) -> Any:
+    """The innermost integral goes to the quadrature kernel."""
+    return _nested(measures[:-1], lambda at: Posterior(measures[-1], at).expect(formula), values)
 
 
 def _nested(measures: Sequence[Measure], function: Callable[[Values], Any], values: Values) -> Any:
@@ -131,6 +152,13 @@ def _mean_of_posterior_means(
         at_median = row.with_({theta.name: np.median(typical)})
         if np.isposinf(mean_over_data(estimator, function, at_median)):
             return np.inf
+    ends = [*([prior.lower, prior.upper] if prior.has_density else []), *(at for at, _ in prior.atoms)]
+    anywhere = np.array([*typical, *(evaluator(end)(row) for end in ends)], float)
+    spread = _spread(data, _with(row, theta, np.unique(typical)), _with(row, theta, anywhere))
+    if estimator.expr is not None and spread.lattice and np.ptp(spread.guides) > _MANY_COUNTS:
+        # Over the prior, the counts may have too heavy a tail to add up.
+        with suppress(ConvergenceError):
+            return _mean_of_formula((prior, data), _in_data(function, estimator, sampling), row)
     y = data.variable
     limits = [relation for relation in (y >= data.lower, y <= data.upper) if relation.has(theta)]
     posterior = restricted(weighted(prior, _log_mass(data)), limits, estimator.joint.facts)
@@ -142,11 +170,7 @@ def _mean_of_posterior_means(
         post = Posterior(posterior, at.with_({DECISION.name: np.where(known, decisions, 1.0)}))
         return post.log_normalizer(), np.where(known, post.expect(function), np.nan)
 
-    ends = [*([prior.lower, prior.upper] if prior.has_density else []), *(at for at, _ in prior.atoms)]
-    anywhere = np.array([*typical, *(evaluator(end)(row) for end in ends)], float)
-    return average(
-        integrand, _spread(data, _with(row, theta, np.unique(typical)), _with(row, theta, anywhere))
-    )
+    return average(integrand, spread)
 
 
 def _with(row: Values, variable: Symbol, points: Any) -> Values:
@@ -164,7 +188,12 @@ def _spread(measure: Measure, likely: Values, possible: Values) -> Spread:
     if not measure.has_density:
         return Spread(atoms)
     lower, upper = (evaluator(end, np.inf)(possible) for end in (measure.lower, measure.upper))
-    guides = Posterior(replace(measure, atoms=()), likely).quantile(_GUIDES[:, None])
+    try:
+        guides = Posterior(replace(measure, atoms=()), likely).quantile(_GUIDES[:, None])
+    except ConvergenceError:
+        if not (measure.lattice and np.isfinite(lower).all()):
+            raise
+        guides = lower  # A mass that quadrature cannot bound can still be added up from its start.
     return Spread(atoms, np.unique(guides), np.nanmin(lower), np.nanmax(upper), measure.lattice)
 
 

@@ -20,6 +20,7 @@ from sympy import (
     factor_terms,
     log,
     preorder_traversal,
+    re,
     together,
 )
 from sympy.core.relational import Relational
@@ -56,6 +57,8 @@ def tidy(expr: Basic) -> Basic:
         return Piecewise(*((tidy(value), tidy(condition)) for value, condition in expr.args))
     if isinstance(expr, Relational):
         return _tidy_relation(expr)
+    if isinstance(expr, re):  # SymPy cannot tell that every function here is real.
+        return tidy(expr.args[0])
     if isinstance(expr, ITE):
         return tidy(expr.to_nnf())
     if expr.func in (Phi, Q) and (point := tidy(expr.args[0])).func in (Phiinv, Qinv):
@@ -79,7 +82,7 @@ def tidy(expr: Basic) -> Basic:
 def _without_exponentials(logarithm: log) -> Expr | None:
     """``log(c exp(u))`` as ``log(c) + u``."""
     factors = Mul.make_args(logarithm.args[0])
-    raised = [each for each in factors if isinstance(each, exp) and each.exp.is_real]
+    raised = [each for each in factors if isinstance(each, exp)]
     rest = Mul(*(each for each in factors if each not in raised))
     return Add(*(each.exp for each in raised), log(rest)) if raised else None
 

@@ -5,7 +5,7 @@ from sympy import Abs, Piecewise, Rational, S, Symbol, cos, exp, lambdify, log, 
 import bayeskit as bk
 from bayeskit.derive.expectation import expectation
 from bayeskit.derive.modes import mode_of
-from bayeskit.derive.recognise import normalise, recognise
+from bayeskit.derive.recognise import normalise
 from bayeskit.families import families
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.functions import logistic
@@ -79,7 +79,7 @@ def test_expectations_agree_with_quadrature(name, function):
     ids=str,
 )
 def test_an_improper_negative_or_unknown_kernel_is_not_recognised(measure):
-    assert recognise(measure) is None
+    assert normalise(measure) is None
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_condition_that_does_not_follow_from_the_model_is_reported():
 
 
 def test_the_prior_s_family_is_preferred_among_equals():
-    assert recognise(density(-2 * x, 0)) == bk.Exponential(rate=2)
+    assert normalise(density(-2 * x, 0)).law == bk.Exponential(rate=2)
     assert normalise(density(-2 * x, 0), (), bk.Gamma).law == bk.Gamma(1, rate=2)
 
 

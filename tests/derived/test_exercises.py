@@ -90,6 +90,31 @@ CLOSED = {
         1 + 0.6744897501960817 / sqrt(2),
     ),
     "bounded even loss": (NOISY, lambda d: d.estimator(bk.Loss("1 - exp(-(t - d)^2)")), {"y": 3}, 1.5),
+    "relative absolute error": (
+        "t ~ LogNormal(0, 1); y ~ LogNormal(log(t), 1)",
+        lambda d: d.estimator(bk.Loss("Abs(d - t)/t")),
+        {"y": exp(3)},
+        exp(1),
+    ),
+    "window on a heavy tail": (
+        "t ~ Flat(); y ~ Cauchy(t, 1)",
+        lambda d: d.risk_at(bk.Window(1)),
+        {"t": 3},
+        0.5,
+    ),
+    "mode of a Rayleigh scale": ("t ~ Rayleigh(1); y ~ Rayleigh(t)", lambda d: d.mode(), {"y": sqrt(2)}, 1),
+    "mode at either end": (
+        "t ~ Uniform(0, 1); y ~ Density(2*y*t + 2*(1 - y)*(1 - t), 0, 1)",
+        lambda d: d.mode(),
+        {"y": [0.2, 0.5, 0.7]},
+        [0, 0, 1],
+    ),
+    "rate below a reciprocal": (
+        "t ~ Exponential(rate=1); y ~ Uniform(0, 1/t)",
+        lambda d: d.mean(),
+        {"y": 1},
+        (2 * exp(1) - 5) / (exp(1) - 2),
+    ),
     "risk of the median": (NOISY, lambda d: d.risk(bk.Pinball("q")), {"q": 0.5}, 1 / (2 * sqrt(pi))),
 }
 
@@ -107,11 +132,47 @@ def test_an_exercise_has_its_closed_form(name):
     [
         ("t ~ Density(t*exp(-t), 0, oo); y ~ Uniform(0, t)", "mean", "y + 1"),
         ("t ~ Density(t*exp(-t), 0, oo); y ~ Uniform(0, t)", "median", "y + log(2)"),
+        ("t ~ Finite([-1, 1], [1, 1]); y ~ Normal(t, var=v)", "mean", "tanh(y/v)"),
         ("p ~ Uniform(0, 1); y ~ Binomial(n, p)", "evidence", "1/(n + 1)"),
     ],
 )
 def test_a_formula_is_printed_as_in_a_textbook(text, question, printed):
     assert str(getattr(derive(text), question)()) == printed
+
+
+@pytest.mark.parametrize(
+    ("text", "loss", "printed"),
+    [
+        (
+            "t ~ Pareto(shape=a, scale=b); x[i] ~ Uniform(0, t)",
+            bk.Absolute(),
+            "a*b*(2^(1/(N + a)) - 1)/(a - 1)",
+        ),
+        ("t ~ Exponential(rate=l); x[i] ~ Exponential(rate=t)", SQUARED, "2/(l^2*(N + 2))"),
+        ("t ~ InverseGamma(a, b); y ~ Exponential(scale=t)", bk.Loss("log(d/t)^2"), "polygamma(1, a + 1)"),
+    ],
+    ids=["absolute", "squared", "logarithmic"],
+)
+def test_a_risk_is_printed_as_in_a_textbook(text, loss, printed):
+    assert str(derive(text).risk(loss)) == printed
+
+
+def test_the_variance_of_a_mixture_is_shown_in_the_names_of_its_parts():
+    var = derive("t ~ Mixture([w, 1 - w], [Normal(a, var=b), Normal(c, var=e)]); y ~ Normal(t, 1)").var()
+    line = next(each for each in var.working if each.key == "result").lines[0]
+    assert set(map(str, line.terms[-1].free_symbols)) == {"w_1", "w_2", "m_1", "m_2", "v_1", "v_2"}
+    assert var(w=0.5, a=-1, b=1, c=1, e=1, y=0) == pytest.approx(1 / 2 + 1 / 4)
+
+
+def test_data_that_every_listed_value_rules_out_have_no_mode():
+    with pytest.raises(bk.DataError, match="no mass there"):
+        derive("t ~ Finite([1, 2], [1, 1]); x[i] ~ Uniform(0, t)").mode()(x=[3])
+
+
+def test_jeffreys_prior_of_a_high_power_is_not_multiplied_out():
+    assert derive(
+        "t ~ Jeffreys(); y ~ Binomial(n, 1 - (1 - t)^300); assume t > 0; assume t < 1"
+    ).measure.log_density.has(300)
 
 
 def test_the_largest_serial_number_is_biased_low():

@@ -171,7 +171,7 @@ def test_a_batch_equals_its_rows(loss):
         ("x ~ Cauchy(0, 1)", Loss("(d - x)^4")),
         ("x ~ Pareto(shape=1, scale=1)", Squared()),
         ("x ~ StudentT(30, 0, 1)", Linex(0.1)),
-        ("x ~ Gamma(1, 1)", Loss("(x - d)^2/x")),
+        ("x ~ Gamma(1, 1)", Loss("(x - d)^2/x^3")),
         (GAMMA, Linex(-2)),
         (GAMMA, Loss("-d*x")),
         (GAMMA, Loss("-(d - x)^2")),

@@ -47,3 +47,8 @@ def test_cells_and_independent_components_are_drawn_as_vectors():
 def test_a_typed_law_is_drawn_through_its_cdf():
     x = Model("r ~ PointMass(2); x[i] ~ Density(r*exp(-r*x), 0, oo)").simulate(200, 0, N=3)["x"]
     assert stats.kstest(x.ravel(), stats.expon(scale=0.5).cdf).pvalue > 1e-3
+
+
+def test_jeffreys_prior_is_drawn_from_where_it_is_proper():
+    chances = Model("p ~ Jeffreys(); y ~ Binomial(5, p)").simulate(4000, 0)["p"]
+    assert chances.var() == pytest.approx(1 / 8, rel=0.05)
