@@ -5,11 +5,9 @@ import click
 from bayeskit.cli import arguments
 from bayeskit.cli.questions import settled
 from bayeskit.cli.statuses import NO_ANSWER, WRONG
-from bayeskit.errors import ModelError
-from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss
 from bayeskit.model import Model
-from bayeskit.verify.verdict import Verdict, weakest
+from bayeskit.verify.verdict import weakest
 
 _MEANINGS = {"proved": "right", "agreed": "right", "undecided": "cannot tell", "failed": "wrong"}
 _STATUSES = {"undecided": NO_ANSWER, "failed": WRONG}
@@ -53,19 +51,9 @@ def check(
     derived = model.derive(**arguments.exactly(given))
     derived = derived[unknown] if unknown else derived
     verdicts = {
-        name: _checked(getattr(derived, name)(*(chosen_losses if name == "estimator" else [])), answer)
+        name: getattr(derived, name)(*(chosen_losses if name == "estimator" else [])).check(answer)
         for name, answer in answers.items()
     }
     for name, verdict in verdicts.items():
         click.echo(f"{name}: {_MEANINGS[verdict.status]} ({verdict!r})".encode())
     raise click.exceptions.Exit(_STATUSES.get(weakest(*verdicts.values()).status, 0))
-
-
-def _checked(formula: Formula, answer: str) -> Verdict:
-    """The verdict. A refusal, such as that of a list with too few entries, must not give the formula away."""
-    try:
-        return formula.check(answer)
-    except ModelError as error:
-        if (quoted := f", {formula}.") not in str(error):
-            raise
-        raise ModelError(str(error).replace(quoted, ". Or pick one unknown with --unknown.")) from None
