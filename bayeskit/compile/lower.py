@@ -168,6 +168,16 @@ class Lowering:
         size, function = rest.as_coeff_Mul()
         if size == -number and (exponent := as_exponential(function)) is not None:
             return self(size) * apply("expm1", self(exponent))
+        if (
+            size == -number
+            and function.is_Pow
+            and function.base.as_coeff_Add()[0] == 1
+            and self.is_fixed(rest)
+        ):
+            # The base may be negative, where it has no log.
+            step = self(function.base - 1)
+            near = apply("expm1", self(function.exp) * apply("log1p", apply("max", step, -0.5)))
+            return self(size) * select(step > -0.5, near, self(function) - 1)
         if size == -number and name(function) == "beta_i":
             return self(number) * apply("beta_ic", *map(self, function.args))
         # Terms that cancel exactly, like N - y, meet before the others join them.

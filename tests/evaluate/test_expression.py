@@ -97,3 +97,11 @@ def test_the_lower_gamma_tail_is_compiled_at_large_shapes(shape, depth):
         expected = edge * mp.quad(lambda u: mp.exp((k - 1) * mp.log1p(-u / at) + u), steps)
     [[found], _] = evaluator(gamma_p(a, x)).vouched(Batch({"a": shape, "x": point}, "ax"), slice(0, 1))
     assert found == pytest.approx(float(expected), rel=2e-13, abs=0)
+
+
+@pytest.mark.parametrize("point", [1e-12, -1e-9, 0.4, 0.6, 1.5, 3])
+def test_a_power_less_one_is_compiled_with_its_digits(point):
+    x = symbols("x", real=True)
+    [[found], _] = evaluator(1 - (1 - x) ** 301).vouched(Batch({"x": point}, "x"), slice(0, 1))
+    with mp.workdps(40):
+        assert found == approx(float(1 - (1 - mp.mpf(point)) ** 301), rel=1e-12, abs=0)
