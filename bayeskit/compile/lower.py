@@ -150,7 +150,12 @@ class Lowering:
             return self(apart)
         number, rest = argument.as_coeff_Add()
         if number > 0 and rest != 0:
-            return apply("log1p", self(rest / number)) + math.log(number)
+            step = self(rest / number)
+            near = apply("log1p", step) + math.log(number)
+            if self(argument).op in ("add", "sub") or not self.is_fixed(argument):
+                return near
+            # The sum has a form of its own, which keeps the digits that its terms cancel.
+            return select(step > -0.5, near, apply("log", self(argument)))
         return apply("log", self(argument))
 
     def is_fixed(self, factor: Expr) -> bool:

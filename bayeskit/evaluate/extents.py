@@ -39,5 +39,7 @@ def extent_of(value: Any) -> Extent:
     if value.dtype in READABLE and value.flags.aligned and (value.ndim == 1 or value.flags.forc):
         return Extent(*extent(value if value.ndim == 1 else value.ravel("K")))
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
-    pieces = np.nditer(value, flags, ["readonly", "aligned"], float, casting="unsafe", buffersize=_BUFFER)
+    pieces: Any = np.nditer(
+        value, flags, ["readonly", "aligned"], float, casting="unsafe", buffersize=_BUFFER
+    )
     return Extent.joined(map(extent, pieces))

@@ -105,3 +105,6 @@ def test_a_power_less_one_is_compiled_with_its_digits(point):
     [[found], _] = evaluator(1 - (1 - x) ** 301).vouched(Batch({"x": point}, "x"), slice(0, 1))
     with mp.workdps(40):
         assert found == approx(float(1 - (1 - mp.mpf(point)) ** 301), rel=1e-12, abs=0)
+        if point > 0:
+            [[found], _] = evaluator(log(1 - (1 - x) ** 301)).vouched(Batch({"x": point}, "x"), slice(0, 1))
+            assert found == approx(float(mp.log1p(-((1 - mp.mpf(point)) ** 301))), rel=1e-11, abs=0)
