@@ -75,7 +75,8 @@ class Search:
             live = np.flatnonzero((least < -_ROUNDING) & np.isnan(points[row, 0]))
             live = live[np.lexsort((least[live], ~matters[live], row[live]))]
             rank = np.arange(len(live)) - np.searchsorted(row[live], row[live])
-            has_room = rank < _MOST_BOXES // np.maximum(size, np.where(matters[live], _FEW_ROWS, _ROWS // 8))
+            is_hopeful = matters[live] & (unsettled[row[live]] <= _SLIVER)
+            has_room = rank < _MOST_BOXES // np.maximum(size, np.where(is_hopeful, _FEW_ROWS, _ROWS // 8))
             left = live[~has_room & matters[live]]
             np.add.at(unsettled, row[left], (highs[left] - lows[left] + self._whole).prod(axis=1))
             if not len(live := live[has_room]):

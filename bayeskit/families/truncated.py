@@ -89,7 +89,8 @@ class Truncated(WithInner):
         return self.law.truncated_mode(*self.support) if isinstance(self.law, Family) else None
 
     def mass_between(self, lo: Expr, hi: Expr) -> Expr | None:
-        return None if (kept := self.kept) is None else self.law.mass_between(lo, hi) / kept
+        mass, kept = self.law.mass_between(lo, hi), self.kept
+        return None if mass is None or kept is None else mass / kept
 
     def cdf(self, x: Expr) -> Expr | None:
         return self.mass_between(self.lower, x)

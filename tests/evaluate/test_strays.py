@@ -13,6 +13,7 @@ WAVE = "t ~ Uniform(0, 2*pi); y ~ Bernoulli(0.6 + c*sin(t))"
         "t ~ Normal(0, 1); y ~ Poisson((t - 7)^2 - 1e-6)",
         "t ~ Uniform(0, 1000); y ~ Poisson(sin(t)^2 + cos(t)^2 - 0.999 - 0.002*exp(-1e6*(t - 777.7)^2))",
         "m ~ DiscreteUniform(0, 9); y ~ Poisson((m - 4)^2 - 0.5)",
+        "k ~ Finite([2, 3], [1, 1]); t ~ Uniform(0, 9); y ~ Poisson((t - k)^2 - 0.01)",
         "a ~ Uniform(0, 6); b ~ Uniform(0, 0.5); y ~ Bernoulli(0.6 + b*sin(a))",
     ],
 )

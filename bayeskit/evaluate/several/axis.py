@@ -11,7 +11,8 @@ _NEAREST = 2.0**-50
 class Axis(NamedTuple):
     """``t`` is x on the line, its log-distance from a single finite end, or its log-odds between two.
 
-    ``u`` then stretches t about the bulk: ``t = centre + scale sinh(u)``.
+    ``u`` then stretches t about the bulk: ``t = centre + scale sinh(u)``. An axis of ``whole`` numbers
+    ends half a unit beyond the first and the last.
     """
 
     lower: float
@@ -19,6 +20,7 @@ class Axis(NamedTuple):
     centre: float = 0.0
     scale: float = 1.0
     farthest: float = FARTHEST
+    whole: bool = False
 
     @property
     def is_line(self) -> bool:
@@ -73,9 +75,9 @@ class Axis(NamedTuple):
     @property
     def reach(self) -> tuple[float, float]:
         """The range of t within which doubles tell x from the ends, and its square does not overflow."""
-        lower, upper = self.lower, self.upper
-        start = lower + max(abs(lower) * _NEAREST, 1 / FARTHEST) if np.isfinite(lower) else -self.farthest
-        end = upper - max(abs(upper) * _NEAREST, 1 / FARTHEST) if np.isfinite(upper) else self.farthest
+        lower, upper, gap = self.lower, self.upper, 0.25 if self.whole else 1 / FARTHEST
+        start = lower + max(abs(lower) * _NEAREST, gap) if np.isfinite(lower) else -self.farthest
+        end = upper - max(abs(upper) * _NEAREST, gap) if np.isfinite(upper) else self.farthest
         return float(self.t_of_x(start)), float(self.t_of_x(end))
 
     @property

@@ -41,7 +41,9 @@ _ROUGHLY = 1e-4
 def _part(integrand: Integrand, function: Expr, sign: int, x: Symbol) -> tuple[Measure, Expr, Measure]:
     """The measure of x, the terms that it leaves out, and its product with one part of the function."""
     measure, rest = conditional(integrand, x)
-    return measure, rest, measure.weighted(signed_logs(function)[sign])
+    weight = signed_logs(function)[sign]
+    # A weight that is free of x leaves the measure as it has been compiled already.
+    return (measure, rest, measure.weighted(weight)) if weight.has(x) else (measure, rest + weight, measure)
 
 
 def _totals(measure: Measure, values: Values) -> tuple[Any, Any]:
@@ -111,7 +113,7 @@ class _Probes(NamedTuple):
         nats = np.abs(t - axis.centre) / max(axis.scale, 1) if axis.is_logarithmic else np.abs(u)
         kept = (t > axis.reach[0]) & (t < axis.reach[1]) & (nats < _FARTHEST)
         points, log_slopes = axis.point(u[kept])
-        points = np.round(points) if terrain.integrand.space(y).lattice else points
+        points = np.round(points) if axis.whole else points
         side = np.sign(u - np.clip(u, edges[0], edges[-1]))
         return cls(points, log_slopes, side[kept], nats[kept] // _RING)
 

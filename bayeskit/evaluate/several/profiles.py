@@ -191,7 +191,7 @@ class CutShort(Listed):
 
     def __init__(self, points: Any, weights: Any, axis: Axis) -> None:
         super().__init__(points, weights)
-        self._axis = axis
+        self._axis = Axis(np.ceil(axis.lower), np.floor(axis.upper))
 
     def tail(self, points: Any, upper: bool) -> Estimate:
         """The masses at or below the points, or above them."""
@@ -317,7 +317,7 @@ def profile(row: Density, x: Symbol) -> Any:
             logs, points = rule.log_masses()[0], rule.points()
             weights = np.exp(logs - logs.max())
             row.profiles[x] = (
-                CutShort(points, weights, row.axis(x)) if rule.covered else Listed(points, weights)
+                CutShort(points, weights, row.axis(x)) if x in rule.covered else Listed(points, weights)
             )
         else:
             row.profiles[x] = (Sampled if row.sampled else Panelled)(row, x)

@@ -114,7 +114,7 @@ class Nested:
         """For each row, the integrals over the next unknown and those inside it."""
         x = self.order[len(outer)]
         if is_discrete(self._terrain.integrand.space(x)):
-            raise _too_many_beside_a_sum()
+            raise ModelError(f"{x} cannot be summed beside two other unknowns, unless both are continuous.")
 
         def at(row: Any, points: Any) -> Outer:
             return {name: column[row] for name, column in outer.items()} | {x.name: points}
@@ -171,7 +171,7 @@ class Nested:
             low, high = self._terrain.axis(x).x_of_t(
                 np.array([boxes.lows[:, k].min(), boxes.highs[:, k].max()])
             )
-            # The survey takes the unknown as continuous. A wider range keeps the digits of the tails.
+            # A range wider than the survey's keeps the digits of the tails.
             margin = 1 + max(min(high - low, (_MOST_POINTS - 5 - high + low) / 2), 0) // 1
             self.covered[x] = lower, upper = (
                 max(lower, np.floor(low) - margin),
@@ -183,10 +183,13 @@ class Nested:
 
     def log_masses(self) -> tuple[Any, Any]:
         """The log-mass at each of those values, and the functions' means given it."""
-        if len(self.order) > 2:
-            raise _too_many_beside_a_sum()
+        outer = {self.order[0].name: self.points()}
         with np.errstate(all="ignore"):
-            logs, means = self._innermost({self.order[0].name: self.points()}, "raise")
+            logs, means = self._innermost(outer, "raise") if len(self.order) == 2 else self._inward(outer)
+        if self._doubtful[0]:
+            raise ConvergenceError(
+                f"a tail of {self.order[1]} is too heavy, or an end too singular, to integrate."
+            )
         atoms = self._terrain.integrand.space(self.order[0]).atoms
         return logs + ([evaluator(atom.log_mass, 1.0)(self._values) for atom in atoms] or 0), means
 
@@ -195,7 +198,10 @@ class Nested:
         log_total, possible = np.logaddexp.reduce(logs), logs > -np.inf
         # In logs, a mass that underflows still counts against a huge or infinite mean.
         sizes = np.exp(logs[possible, None] - log_total + np.log(np.abs(means[possible])))
-        if self.covered and (sizes[-1] * len(logs) > 30 * self._tolerance * sizes.sum(axis=0)).any():
+        if (
+            self.order[0] in self.covered
+            and (sizes[-1] * len(logs) > 30 * self._tolerance * sizes.sum(axis=0)).any()
+        ):
             raise ConvergenceError(f"the tail of {self.order[0]} is too heavy to sum.")
         errors = np.full((1, 1 + means.shape[1]), self._tolerance / 10)
         return Integrals(log_total[None], (np.sign(means[possible]) * sizes).sum(axis=0)[None], errors, None)
@@ -263,18 +269,15 @@ def _count(outer: Outer) -> int:
     return max(map(len, outer.values()), default=1)
 
 
-def _too_many_beside_a_sum() -> ModelError:
-    return ModelError("a discrete unknown can be summed beside one other unknown, but not beside two.")
-
-
 @lru_cache(maxsize=256)
 def _order(integrand: Integrand, outermost: Symbol | None) -> tuple[tuple[Symbol, ...], Measure, Expr]:
     """The unknowns from the outside in, and the innermost one's measure with the terms that it leaves out."""
 
-    def depth(space: Measure) -> tuple[bool, bool, bool]:
-        is_endless = bool(space.lattice and (space.upper - space.lower).is_infinite)
-        is_listed = space.lattice and len(integrand.spaces) == 2
-        return space.variable != outermost, is_endless or bool(space.atoms), not is_listed
+    def depth(space: Measure) -> tuple[bool, int]:
+        # Beside one other unknown a short sum goes outside. Any other is left to the one-unknown route.
+        is_short = space.lattice and not space.atoms and not (space.upper - space.lower).is_infinite
+        place = -1 if is_short and len(integrand.spaces) == 2 else int(is_discrete(space))
+        return space.variable != outermost, place
 
     spaces = sorted(integrand.spaces, key=depth)
     return (tuple(space.variable for space in spaces), *conditional(integrand, spaces[-1].variable))

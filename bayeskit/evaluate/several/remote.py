@@ -61,7 +61,7 @@ def _outside(terrain: Terrain, covered: Mapping[Symbol, tuple[float, float]]) ->
     """The boxes, in t, that hold all that lies outside some ranges."""
     whole, boxes = np.array([axis.reach for axis in terrain.surface.axes]).T, []
     for x, ends in covered.items():
-        k, gap = terrain.integrand.unknowns.index(x), int(terrain.integrand.space(x).lattice)
+        k, gap = terrain.integrand.unknowns.index(x), terrain.axis(x).whole / 2
         below, above = whole.copy(), whole.copy()
         below[1, k], above[0, k] = terrain.axis(x).t_of_x(np.add(ends, [-gap, gap]))
         boxes += [box for box in (below, above) if box[1, k] - box[0, k] > 1e-9 * abs(box[0, k])]

@@ -21,6 +21,7 @@ from bayeskit.evaluate.routine import Routine
 from bayeskit.evaluate.several.axis import FARTHEST, Axis
 from bayeskit.evaluate.several.tightening import tightened
 from bayeskit.options import current
+from bayeskit.symbolic.measure import Measure
 
 _SWITCHES = frozenset(("abs", "min", "max", "select", "floor"))
 _CHUNK = 1 << 20  # points times observations
@@ -89,10 +90,7 @@ class Surface:
         self.integrand, self.values, self._compiled = integrand, values, _compiled(integrand)
         self._known = {name: values[name] for name in self._compiled.known}
         self.observations = Batch(self._known, self._known, self._compiled.series).observations
-        self.axes = axes or [
-            Axis(float(elementwise(lower)(values)), float(elementwise(upper)(values)), farthest=farthest)
-            for lower, upper, farthest in _limits(integrand)
-        ]
+        self.axes = axes or [_axis(space, farthest, values) for space, farthest in _limits(integrand)]
         self._lower, self._upper = np.array([axis[:2] for axis in self.axes]).T[..., None]
 
     @property
@@ -133,13 +131,18 @@ class Surface:
         return np.where(inside == 0, -np.inf, np.where(np.isnan(top), np.inf, top)), np.array(sways).T
 
 
+def _axis(space: Measure, farthest: float, values: Mapping[str, Any]) -> Axis:
+    lower, upper = (float(elementwise(end)(values)) for end in (space.lower, space.upper))
+    return Axis(lower - space.lattice / 2, upper + space.lattice / 2, farthest=farthest, whole=space.lattice)
+
+
 @lru_cache(maxsize=128)
-def _limits(integrand: Integrand) -> list[tuple[Any, Any, float]]:
+def _limits(integrand: Integrand) -> list[tuple[Measure, float]]:
     """The ends of each unknown. One that is the log of a scale need go no farther than the scale would."""
     found = []
     for space in map(integrand.space, integrand.unknowns):
         rates = [abs(float(scale.exp / space.variable)) for scale in _scales(integrand, space.variable)]
-        found.append((space.lower, space.upper, np.log(FARTHEST) / min(rates) if rates else FARTHEST))
+        found.append((space, np.log(FARTHEST) / min(rates) if rates else FARTHEST))
     return found
 
 

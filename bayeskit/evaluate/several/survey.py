@@ -64,7 +64,8 @@ class Survey(NamedTuple):
     def reaches_the_limits(self, axes: Sequence[Axis]) -> bool:
         """Whether the density has not begun to fade where doubles end."""
         start, end = np.array([axis.reach for axis in axes]).T
-        outermost = ((self.lows <= start) | (self.highs >= end)).any(axis=1)
+        is_open = np.array([np.isinf(axis[:2]) | (not axis.whole) for axis in axes]).T
+        outermost = (((self.lows <= start) & is_open[0]) | ((self.highs >= end) & is_open[1])).any(axis=1)
         return bool((self.masses[outermost] > self.masses.max() - 3).any())
 
 
@@ -140,7 +141,15 @@ def _listed(surface: Surface) -> str:
 def _in_x(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
     """The low ends, the middles and the high ends of some boxes."""
     t = np.stack([lows, middles(lows, highs), highs])
-    return np.stack([axis.x_of_t(t[..., k]) for k, axis in enumerate(axes)], axis=-1)
+    x = np.stack([axis.x_of_t(t[..., k]) for k, axis in enumerate(axes)], axis=-1)
+    for k in np.flatnonzero(_whole(axes)).tolist():
+        low, high = np.ceil(x[0, :, k]), np.floor(x[2, :, k])
+        x[..., k] = low, np.maximum(np.minimum(np.floor(x[1, :, k]), high - 1), low), high
+    return x
+
+
+def _whole(axes: Sequence[Axis]) -> Any:
+    return np.array([axis.whole for axis in axes])
 
 
 def spans(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
@@ -150,7 +159,7 @@ def spans(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
 
 def _can_be_cut(axes: Sequence[Axis], lows: Any, highs: Any) -> Any:
     low, middle, high = _in_x(axes, lows, highs)
-    return (low < middle) & (middle < high)
+    return (low < middle + _whole(axes) / 2) & (middle + _whole(axes) / 2 < high)
 
 
 def _halves(surface: Surface, lows: Any, highs: Any) -> tuple[Any, Any]:
@@ -169,6 +178,8 @@ def _halves(surface: Surface, lows: Any, highs: Any) -> tuple[Any, Any]:
     urge = np.where(np.isfinite(urge).all(axis=1, keepdims=True), urge, sides)
     urge = np.where(_can_be_cut(axes, lows, highs), urge, -1)
     cut, centres = np.arange(size) == urge.argmax(axis=1)[:, None], middles(lows, highs)
+    for k in np.flatnonzero(_whole(axes)).tolist():
+        centres[:, k] = axes[k].t_of_x(middle[:, k] + 0.5)
     return np.vstack([lows, np.where(cut, centres, lows)]), np.vstack([np.where(cut, centres, highs), highs])
 
 
@@ -184,9 +195,11 @@ def _examined(surface: Surface, lows: Any, highs: Any) -> tuple[Survey, Any, Any
     lowest = np.min(heights, axis=0, where=(heights > -np.inf) | ~is_small, initial=np.inf)
     # The density in t varies with the volume element too.
     stretch = sum(
-        np.abs(axis.log_slope(highs[:, k]) - axis.log_slope(lows[:, k])) for k, axis in enumerate(axes)
+        np.abs(axis.log_slope(highs[:, k]) - axis.log_slope(lows[:, k]))
+        for k, axis in enumerate(axes)
+        if not axis.whole
     )
-    log_volume = np.log(x[2] - x[0]).sum(axis=1)
+    log_volume = np.log(x[2] - x[0] + _whole(axes)).sum(axis=1)
     lowest = np.where(np.isfinite(lowest), lowest + log_volume - stretch, -np.inf)
     best = (heights.argmax(axis=0), np.arange(len(lows)))
     boxes = Survey(

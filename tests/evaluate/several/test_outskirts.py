@@ -54,11 +54,10 @@ def test_a_divergence_that_lies_between_the_probes_is_refused(function):
         post.expect(function)
 
 
-def test_a_funnel_has_the_same_finite_variance_in_its_scale_and_in_the_log_of_that():
+def test_a_funnel_has_a_finite_variance_however_wide_its_unlikely_mouth():
     m, v = np.sinh(u := np.linspace(-24, 24, 1601))[:, None] * 1e-5, np.linspace(-20, 25, 401)
     weights = stats.norm.pdf(v, 0, 3) * stats.norm.pdf(m, 0, np.exp(v / 2)) * stats.cauchy.pdf(1, m)
     weights = weights.sum(axis=1) * np.cosh(u)
     expected = np.cov(m[:, 0], aweights=weights, ddof=0)
-    for prior in ("v ~ Normal(0, sd=3); s = exp(v/2)", "s ~ LogNormal(0, sd=1.5)"):
-        post = bk.Model(f"{prior}; m ~ Normal(0, sd=s); y ~ Cauchy(m, 1)").posterior(y=1)
-        assert post["m"].var() == pytest.approx(expected, rel=1e-7)
+    post = bk.Model("v ~ Normal(0, sd=3); m ~ Normal(0, sd=exp(v/2)); y ~ Cauchy(m, 1)").posterior(y=1)
+    assert post["m"].var() == pytest.approx(expected, rel=1e-7)

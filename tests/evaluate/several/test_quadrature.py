@@ -174,6 +174,17 @@ def test_a_whole_number_is_summed_beside_a_continuous_unknown():
     assert post["n"].mode() == n[weights.argmax()]
 
 
+def test_a_change_point_is_summed_beside_two_rates():
+    y, k = np.array([5, 3, 6, 1, 0, 2]), np.arange(1, 6)
+    shapes, rates = 2 + np.array([y.cumsum()[:-1], y.sum() - y.cumsum()[:-1]]), 1 + np.array([k, 6 - k])
+    weights = (special.gamma(shapes) / rates**shapes).prod(axis=0)
+    text = """k ~ DiscreteUniform(1, 5); a ~ Gamma(2, rate=1); b ~ Gamma(2, rate=1)
+              y[i] ~ Poisson(Piecewise((a, t[i] < k), (b, True)))"""
+    post = posterior(text, t=np.arange(6), y=y)
+    expected = np.array([k, shapes[0] / rates[0]]) @ weights / weights.sum()
+    assert (post["k"].mean(), post["a"].mean()) == pytest.approx(expected, rel=1e-9)
+
+
 def test_the_tail_of_an_endless_whole_number_is_right_or_refused():
     post, n = posterior("n ~ Poisson(3); m ~ Normal(0, var=n + 1); y ~ Cauchy(m, 1)", y=1)["n"], np.arange(99)
     weights = stats.poisson(3).pmf(n) * special.voigt_profile(1, np.sqrt(n + 1), 1)
