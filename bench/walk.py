@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from sympy import oo
+from sympy import S, oo
 
 import bayeskit as bk
 from bayeskit.families import families
@@ -73,7 +73,7 @@ def shares_support(prior: type[Family], likelihood: type[Family], unknown: Param
     law, facts = prior.of(*(0 if p.name == "start" else v for p, v in _generic(prior))), unknown.domain.facts
     if law.lattice != ("integer" in facts):
         return False
-    is_chance = unknown.domain.test(2) == False  # noqa: E712 (a SymPy truth value)
+    is_chance = unknown.domain.test(S(2)) is S.false
     domain = (0, 1) if is_chance else (0, oo) if {"positive", "nonnegative"} & set(facts) else (-oo, oo)
     if law.lower.free_symbols or law.upper.free_symbols:
         return len(prior.parameters) == 2 and not (is_chance and law.upper is oo)

@@ -7,7 +7,7 @@ cannot, such as ``log(x)``, comes from differentiating the total of the density 
 from dataclasses import replace
 from typing import NamedTuple
 
-from sympy import Add, Derivative, Dummy, Expr, Mul, S, Subs, Symbol, log, oo
+from sympy import Add, Derivative, Dummy, Expr, Mul, Piecewise, S, Subs, Symbol, log, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.pieces import Piece, smooth_pieces
@@ -46,6 +46,8 @@ def expectation(
     x = measure.variable
     if not function.has(x):
         return Found(function)
+    if isinstance(function, Piecewise) and not any(case.has(x) for _, case in function.args):
+        return _case_by_case(function, measure, given, prefer)
     match = normalise(measure, given, prefer)
     if match is None:
         return None
@@ -58,6 +60,20 @@ def expectation(
         terms.append(coefficient * found.expr)
         conditions += found.conditions
     return Found(tidy(facts.refine(Add(*terms))), tuple(dict.fromkeys(conditions)))
+
+
+def _case_by_case(
+    function: Piecewise, measure: Measure, given: tuple[Boolean, ...], prefer: type | None
+) -> Found | None:
+    """The mean of a function whose cases do not depend on the variable."""
+    branches, conditions = [], list[Boolean]()
+    for value, case in function.args:
+        if (found := expectation(value, measure, (*given, case), prefer)) is None:
+            return None
+        branches.append((found.expr, case))
+        conditions += found.conditions
+        given = (*given, ~case)
+    return Found(Piecewise(*branches), tuple(dict.fromkeys(conditions)))
 
 
 def mean_under(function: Expr, x: Symbol, law: Scalar, given: tuple[Boolean, ...]) -> Found | None:

@@ -18,8 +18,10 @@ from sympy import (
     erf,
     erfc,
     gammasimp,
+    hyper,
     integrate,
     lowergamma,
+    meijerg,
     powsimp,
     sqrt,
     summation,
@@ -89,7 +91,8 @@ def searched(expr: Expr, facts: Facts, seconds: float) -> Expr | None:
         ):
             return None  # It would be multiplied out, and no readable answer could come of that.
         found = _attempted(part, seconds)
-        if found is None or (found := _readable(facts.refine(found))) is None:
+        # These are never readable, and even their signs take long to find.
+        if found is None or found.has(hyper, meijerg) or (found := _readable(facts.refine(found))) is None:
             return None
         done[part] = found
     return tidy(expr.xreplace(done))

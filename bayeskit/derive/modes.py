@@ -5,6 +5,7 @@ from itertools import pairwise
 from sympy import (
     Abs,
     Add,
+    And,
     Expr,
     Max,
     Min,
@@ -30,6 +31,8 @@ from bayeskit.symbolic.functions import logistic
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import as_linear, coefficients, isolate
 from bayeskit.symbolic.tidy import exponential, size, tidy
+
+_MOST_RIVALS = 3  # of a point mass, for each comparison to be written out
 
 
 def mode_of(measure: Measure, facts: Facts) -> Found | None:
@@ -75,26 +78,28 @@ def slope_of(log_density: Expr, x: Symbol) -> Expr:
 def _heaviest_atom(measure: Measure, facts: Facts) -> Found | None:
     """A point mass beats any density."""
     points, masses = zip(*measure.atoms, strict=True)
-    if len(points) > 1 and not all(at.is_number for at in points):
+    ranked = list(zip(points, common_part(masses)[1], strict=True))
+    if len(points) == 1 or all(at.is_number for at in points):
+        ranked.sort()
+        cases = [
+            (at, _outweighs(mass, [m for _, m in ranked[k + 1 :]])) for k, (at, mass) in enumerate(ranked)
+        ]
+    elif len(points) == 2:
+        (first, mass), (second, rival) = ranked
+        cases = [(first, mass > rival), (second, mass < rival), (Min(*points), S.true)]
+    else:
         return None
-    *earlier, (last, _) = ranked = sorted(zip(points, common_part(masses)[1], strict=True))
-    rivals = (Max(*(mass for _, mass in ranked[k + 1 :])) for k in range(len(earlier)))
-    mode = Piecewise(
-        *((at, _outweighs(mass, rival)) for (at, mass), rival in zip(earlier, rivals, strict=True)),
-        (last, True),
-    )
+    mode = Piecewise(*cases)
     factors = Mul.make_args(Add(*(exponential(mass) for _, mass in measure.atoms)))
     doubtful = Mul(*(each for each in factors if not facts.positive(each)))
     conditions = (doubtful > 0,) if measure.has_density and doubtful != 1 else ()
     return Found(mode, conditions)
 
 
-def _outweighs(mass: Expr, rival: Expr) -> Boolean:
-    return (
-        min(mass >= rival, tidy(mass - rival >= 0), key=size)
-        if mass.is_finite and rival.is_finite
-        else mass >= rival
-    )
+def _outweighs(mass: Expr, rivals: list[Expr]) -> Boolean:
+    if len(rivals) > _MOST_RIVALS or not all(each.is_finite for each in (mass, *rivals)):
+        return mass >= Max(*rivals) if rivals else S.true
+    return And(*(min(mass >= rival, tidy(mass - rival >= 0), key=size) for rival in rivals))
 
 
 def _bends_down(left: Piece, right: Piece, x: Symbol, facts: Facts) -> bool:

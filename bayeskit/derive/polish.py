@@ -31,7 +31,7 @@ from sympy import (
 from sympy.core.relational import Relational
 
 from bayeskit.symbolic.facts import Facts
-from bayeskit.symbolic.functions import beta
+from bayeskit.symbolic.functions import Phi, Q, beta
 from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.tidy import merged_powers, size, tidy
 
@@ -64,10 +64,13 @@ def _shorter(expr: Expr, other: Expr) -> Expr:
 
 def _rewritten(expr: Expr, facts: Facts) -> Expr:
     if isinstance(expr, Piecewise):
-        return Piecewise(*((_rewritten(value, facts), condition) for value, condition in expr.args))
+        return Piecewise(
+            *((_rewritten(value, facts), _with_joined_logs(condition)) for value, condition in expr.args)
+        )
     expr = _hyperbolic(_without_short_betas(expr))
     expr = _shorter(expr, _in_common_powers(expr, facts))
     expr = _shorter(expr, _factored(expr))
+    expr = _shorter(expr, _in_common_tails(expr))
     return _with_positive_factors(_with_joined_logs(expr), facts)
 
 
@@ -137,6 +140,19 @@ def _in_common_powers(expr: Expr, facts: Facts) -> Expr:
     return short.replace(lambda part: part.is_Mul, merged_powers)
 
 
+def _in_common_tails(expr: Expr) -> Expr:
+    """Spell normal probabilities as upper tails, so that those at the same point add up."""
+    areas = expr.atoms(Phi, Q)
+    if not expr.is_Add or len(areas) < 3 or not all(map(is_modest, areas)):
+        return expr
+
+    def tail(area: Expr) -> Expr:
+        point = expand(area.args[0] if area.func is Q else -area.args[0])
+        return 1 - Q(-point) if point.could_extract_minus_sign() else Q(point)
+
+    return tidy(expr.xreplace({area: tail(area) for area in areas}))
+
+
 def _factored(expr: Expr) -> Expr:
     """A long rational function of a few symbols often cancels down to a short one."""
     is_plain = not expr.atoms(Function, Indexed) and expr.is_rational_function()
@@ -158,7 +174,7 @@ def _with_joined_logs(expr: Expr) -> Expr:
                 groups[sign * weight] = groups.get(sign * weight, S.One) * part.args[0] ** sign
             else:
                 rest.append(term)
-        return _shorter(total, Add(*rest, *(c * log(tidy(product)) for c, product in groups.items())))
+        return min(total, Add(*rest, *(c * log(tidy(product)) for c, product in groups.items())), key=size)
 
     expr = expr.replace(
         lambda part: isinstance(part, log) and numer(part.args[0]) == 1, lambda part: -log(1 / part.args[0])

@@ -16,38 +16,45 @@ def pushed_forward(function: Expr, measure: Measure, image: Symbol, facts: Facts
     """The law of a function that is monotone on one piece of a density, and constant on the others."""
     x = measure.variable
     if not measure.has_density:
-        masses: dict[Expr, list[Expr]] = {}
-        for at, log_mass in measure.atoms:
-            masses.setdefault(function.xreplace({x: at}), []).append(exponential(log_mass))
-        return Measure(image, atoms=tuple(Atom(at, log(Add(*each))) for at, each in masses.items()))
+        masses = [(function.xreplace({x: at}), exponential(log_mass)) for at, log_mass in measure.atoms]
+        return Measure(image, atoms=_atoms(masses))
     if function == x:
         return replace(measure, variable=image, log_density=measure.log_density.xreplace({x: image}))
-    pieces = smooth_pieces(Piece(function, measure.lower, measure.upper), x, measure.lattice, facts) or []
-    moving = [piece for piece in pieces if piece.formula.has(x)]
-    if measure.atoms or measure.lattice or len(moving) != 1:
+    pieces = smooth_pieces(Piece(function, measure.lower, measure.upper), x, measure.lattice, facts)
+    if measure.atoms or measure.lattice or not pieces:
         return None
-    flat = {
-        piece.formula: integral(
-            S.One, replace(measure, lower=piece.lower, upper=piece.upper), facts.conditions
-        )
-        for piece in pieces
-        if piece not in moving
-    }
-    (piece,) = moving
+    moving, masses = [piece for piece in pieces if piece.formula.has(x)], []
+    for piece in (piece for piece in pieces if piece not in moving):
+        part = replace(measure, lower=piece.lower, upper=piece.upper)
+        if (mass := integral(S.One, part, facts.conditions)) is None:
+            return None
+        masses.append((piece.formula, mass.expr))
+    if not moving:
+        return Measure(image, atoms=_atoms(masses))
+    density = _through(moving[0], measure, image, facts) if len(moving) == 1 else None
+    return density and replace(density, atoms=_atoms(masses))
+
+
+def _atoms(masses: list[tuple[Expr, Expr]]) -> tuple[Atom, ...]:
+    places = dict.fromkeys(at for at, _ in masses)
+    return tuple(Atom(place, log(Add(*(mass for at, mass in masses if at == place)))) for place in places)
+
+
+def _through(piece: Piece, measure: Measure, image: Symbol, facts: Facts) -> Measure | None:
+    """The density of a formula that is monotone on its piece."""
+    x, formula = measure.variable, piece.formula
     inside = facts.given(*piece.inside(x, lattice=False))
-    direction, back = inside.sign(piece.formula.diff(x)), isolate(piece.formula, x, image)
-    if not direction or back is None or None in flat.values() or len(flat) + 1 < len(pieces):
+    direction, back = inside.sign(formula.diff(x)), isolate(formula, x, image)
+    if not direction or back is None:
         return None
-    if any(power.has(x) for power in piece.formula.atoms(Pow)) and not inside.positive(x):
-        return None
+    if any(power.has(x) for power in formula.atoms(Pow)) and not inside.positive(x):
+        return None  # A power is inverted by its positive root.
     ends = [
-        _value_at_end(piece.formula, x, end, side * direction)
-        for end, side in ((piece.lower, -1), (piece.upper, 1))
+        _value_at_end(formula, x, piece.lower, -direction),
+        _value_at_end(formula, x, piece.upper, direction),
     ]
     log_density = measure.log_density.xreplace({x: back}) + log(tidy(direction * back.diff(image)))
-    atoms = tuple(Atom(at, log(mass.expr)) for at, mass in flat.items())  # type: ignore[union-attr]
-    lower, upper = ends[::direction]
-    return None if S.NaN in ends else Measure(image, log_density, lower, upper, atoms=atoms)
+    return None if S.NaN in ends else Measure(image, log_density, *ends[::direction])
 
 
 def _value_at_end(function: Expr, x: Symbol, end: Expr, side: int) -> Expr:

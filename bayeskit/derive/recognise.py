@@ -128,16 +128,16 @@ def common_part(sums: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
         shared = Add(*set.intersection(*(set(Add.make_args(each)) for each in sums)))
         return shared, [each - shared for each in sums]
 
-    def opened(term: Expr) -> Expr:
-        short = not term.atoms(Function) and size(term) <= _LARGEST_OPENED and is_modest(term)
-        return expand(term) if short else term
-
-    def joined(total: Expr) -> Expr:
+    def completed(total: Expr) -> Expr:
         rational = Add(*(term for term in Add.make_args(total) if not term.atoms(Function)))
         return total - rational + tidy(rational)
 
-    ways = [split(sums), split([Add(*map(opened, Add.make_args(each))) for each in sums])]
-    ways.append(split(list(map(joined, sums))))
+    def opened(total: Expr) -> Expr:
+        is_short = {t: not t.atoms(Function) and size(t) <= 2 * _LARGEST_OPENED for t in Add.make_args(total)}
+        return Add(*(expand(term) if short and is_modest(term) else term for term, short in is_short.items()))
+
+    squares = list(map(completed, sums))
+    ways = [split(each) for each in (sums, list(map(opened, sums)), squares, list(map(opened, squares)))]
     return min(ways, key=lambda way: sum(map(size, way[1])))
 
 

@@ -13,7 +13,8 @@ from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import name_of
 from bayeskit.verify.numeric import RTOL, UNDERFLOW, Reference
 
-_DRAWS, _DRAWS_WITHOUT_FORMULA, _PILOT_DRAWS = 2**18, 2**14, 2**6
+_DRAWS, _DRAWS_WITHOUT_FORMULA = 2**18, 2**14
+_PILOTS = ((2**6, 1.0), (2**12, 0.3))  # draws and largest shares, to pass over hopeless points cheaply
 _STANDARD_ERRORS = 5
 _COARSEST = 0.15  # the tolerance, as a share of the function's mean size
 _LARGEST_SHARE = 0.05  # of the variance that one draw may bring, for the standard error to be trusted
@@ -42,19 +43,15 @@ class Average:
         """The mean over seeded draws of the raw data, which owe nothing to the law of any statistic."""
         if self.estimator.costly:
             raise ConvergenceError("each estimate needs a search, so that a simulation would take too long.")
-        # A few draws show whether the estimator has a value, which is slow to find out where it has not.
-        is_defined = np.isfinite(self._draws(values, _PILOT_DRAWS)).all()
-        size = _DRAWS if self.estimator.numeric is None else _DRAWS_WITHOUT_FORMULA
-        if not is_defined or not np.isfinite(terms := self._draws(values, size)).all():
-            raise UndefinedError("the loss is not finite for all data.")
-        mean = terms.mean()
-        squares = (terms - mean) ** 2
-        tolerance = _STANDARD_ERRORS * np.sqrt(squares.sum()) / terms.size
-        if not (
-            squares.max() < _LARGEST_SHARE * squares.sum() and tolerance < _COARSEST * np.abs(terms).mean()
-        ):
-            raise ConvergenceError("a simulation does not settle, as rare draws carry the mean.")
-        return Reference(mean, tolerance + RTOL * abs(mean))
+        last = _DRAWS if self.estimator.numeric is None else _DRAWS_WITHOUT_FORMULA
+        for size, share in (*_PILOTS, (last, _LARGEST_SHARE)):
+            terms = self._draws(values, size)
+            if not _is_even(terms, share):
+                raise UndefinedError("a simulation does not settle, as rare draws carry the mean.")
+        tolerance = _STANDARD_ERRORS * terms.std() / np.sqrt(terms.size)
+        if tolerance > _COARSEST * np.abs(terms).mean():
+            raise ConvergenceError("a simulation is too coarse to tell.")
+        return Reference(terms.mean(), tolerance + RTOL * abs(terms.mean()))
 
     def _draws(self, values: Values, size: int) -> Any:
         from bayeskit.evaluate.expression import evaluator
@@ -69,3 +66,11 @@ class Average:
         sample = bind(joint, known | drawn, (), extra=[unknown]).with_(own)
         decisions = (numeric or evaluator(expr, 1.0))(sample)
         return np.atleast_1d(evaluator(self.function, 1.0)(sample.with_({DECISION.name: decisions})))
+
+
+def _is_even(terms: Any, share: float) -> bool:
+    """Whether the terms are finite and vary, and none brings more than a share of their variance."""
+    if not np.isfinite(terms).all():
+        return False
+    squares = (terms - terms.mean()) ** 2
+    return bool(squares.max() < share * squares.sum())

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from bayeskit.derive.integration import is_nested
-from bayeskit.errors import ConvergenceError, DataError, UndefinedError
+from bayeskit.errors import ConvergenceError, DataError, ModelError, UndefinedError
 from bayeskit.evaluate.values import Values
 from bayeskit.formula import Formula
 from bayeskit.options import options
@@ -75,7 +75,11 @@ class Extended(Formula):
 
     def _differs_from_simulation(self, point: Mapping[str, Any]) -> str | None:
         assert self.simulation is not None
-        expected, value = self.simulation(self._bind(point)), self._strict(**point)
+        expected = self.simulation(self._bind(point))
+        try:
+            value = self._strict(**point)
+        except ModelError as refusal:  # The formula has no numbers, so more points would be no use.
+            raise ConvergenceError(str(refusal)) from refusal
         difference = f"the formula gives {shown(value)} but a simulation gives {shown(expected.value)}"
         return None if expected.admits(value) else difference
 

@@ -27,7 +27,7 @@ from bayeskit.evaluate.values import Values
 from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula
 from bayeskit.losses import BaseLoss, Squared
-from bayeskit.notation.declaration import leaves, name_of
+from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.symbolic import printing, steps
 from bayeskit.symbolic.parse import by_name, is_scalar
 from bayeskit.symbolic.steps import Step, chain, step
@@ -48,7 +48,7 @@ class Frequentist(DerivedLaw):
         prior = self._proper_prior("the Bayes risk") or self._prior
         source, rule = self._rule(estimator, loss)
         average = Average(rule, loss.expr(self.variable, DECISION), over_prior=True)
-        assumed += rule.conditions
+        assumed += tuple(each for each in rule.conditions if not each.has(plain(self.variable)))
         least = self._least_loss(loss, rule.expr, assumed) if estimator is None else None
         result = _bayes_risk(average, least, prior.assuming(*assumed))
         return self._averaged("Bayes risk", average, result, source, loss, assumed)
@@ -119,10 +119,9 @@ class Frequentist(DerivedLaw):
 
         A condition on the data, such as ``a + x_sum > 0``, may follow from those of a typed prior itself.
         """
-        conditions = [by_name(each, joint.names) for each in conditions]
-        further = [
-            c for c in conditions if c not in joint.facts.conditions and joint.facts.decide(c) is not S.true
-        ]
+        own = set(map(plain, joint.facts.conditions))
+        further = [by_name(each, joint.names) for each in conditions if plain(each) not in own]
+        further = [each for each in further if joint.facts.decide(each) is not S.true]
         on_data = [each for each in further if data_in(joint, each) and not _almost_surely(each, joint)]
         proper = match.conditions if on_data and joint.unnormalised and (match := self._prior.match) else ()
         if any(joint.facts.given(*proper).decide(each) is not S.true for each in on_data):
@@ -160,7 +159,9 @@ class Frequentist(DerivedLaw):
     def _closed_rule(self, source: Formula, joint: Joint) -> Estimator | None:
         finite = where_finite(source.expr)
         conditions = self._for_all_data((*source.conditions, *finite.conditions), joint)
-        return None if conditions is None else Estimator(joint, finite.expr, conditions)
+        if conditions is None:
+            return None
+        return Estimator(joint, finite.expr, conditions + _for_a_posterior(source, joint))
 
     def _typed(self, source: Any) -> Estimator:
         expr, joint = read(source, self.joint, strict=False)
@@ -243,6 +244,18 @@ def _bayes_risk(average: Average, least: Result | None, prior: Summaries) -> Res
         if not mean.expr.has(S.NaN, S.ComplexInfinity):
             ways.append(mean._replace(conditions=least.conditions + mean.conditions))
     return simplest([*ways, rule.over_both(average.function, prior)])
+
+
+def _for_a_posterior(source: Formula, joint: Joint) -> tuple[Boolean, ...]:
+    """The prior's limits, if an unknown beyond them can give data that have no posterior."""
+    if not joint.support or joint.prior.atoms:
+        return ()
+    stated = (by_name(each, joint.names) for each in source.conditions)
+    free = tuple(c for c in joint.conditions if not data_in(joint, by_name(c.relation, joint.names)))
+    if all(_almost_surely(c, replace(joint, conditions=free)) for c in stated if data_in(joint, c)):
+        return ()
+    x, lower, upper = map(plain, (joint.prior.variable, joint.prior.lower, joint.prior.upper))
+    return tuple(each for each in (x >= lower, x <= upper) if each is not S.true)
 
 
 def _almost_surely(condition: Boolean, joint: Joint) -> bool:

@@ -33,6 +33,8 @@ def average(integrand: Integrand, spread: Spread) -> float:
     """The mean. The law must total one, which shows that none of its mass was missed."""
     totals = _terms(integrand, spread.atoms).sum(axis=1)
     if spread.guides is not None:
+        if not np.isfinite(spread.guides).all():
+            raise ConvergenceError("the bulk of the data's law cannot be found.")
         totals += _sum(integrand, spread) if spread.lattice else _integral(integrand, spread)
     mass, mean = totals
     if not abs(mass - 1) <= 100 * _TOLERANCE:

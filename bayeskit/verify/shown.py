@@ -21,7 +21,9 @@ _VARIABLE = Symbol("variable of integration", real=True)
 _ACCURACY = 1e-9
 _ROUNDING = 1e-7  # the worst-case bound that a value of the integrand may have
 _BLOCKS = 2 ** np.arange(5, 18)  # the lengths of the runs in which a series is added
-_FIRST_EDGES = np.linspace(-2.5, 2.5, 21)  # in u, which reaches six e-folds about the mass
+_SCAN = np.linspace(-30, 30, 601)  # on a log scale beside a finite end
+_FIRST_PANELS = 20
+_MOST_EXACT = 300
 
 
 def difference(expr: Basic, root: Symbol | None, reference: Any, values: Mapping[str, Any]) -> str | None:
@@ -56,11 +58,18 @@ def _total(part: Integral | Sum, values: Mapping[str, Any]) -> float:
         return 0.0
     compiled = evaluator(part.function.xreplace({variable: _VARIABLE}), 0.0, _ROUNDING)
 
-    def function(at: Any) -> Any:
-        """The integrand, or NaN where doubles do not determine it. There mpmath would take minutes."""
-        points = ChainMap({_VARIABLE.name: at}, values)  # type: ignore[arg-type]
-        batch = Batch(points, compiled.names, compiled.series, at.shape)
-        return compiled.vouched(batch, slice(0, batch.size))[0]
+    spare = _MOST_EXACT
+
+    def function(at: Any, exactly: bool = True) -> Any:
+        """The integrand. Where doubles do not determine it, a few values come from mpmath, and then NaN."""
+        nonlocal spare
+        batch = Batch(ChainMap({_VARIABLE.name: at}, values), compiled.names, compiled.series, at.shape)  # type: ignore[arg-type]
+        found = compiled.vouched(batch, slice(0, batch.size))[0]
+        gaps = np.flatnonzero(np.isnan(found))
+        if exactly and 0 < gaps.size <= spare:
+            spare -= gaps.size
+            found[gaps] = compiled.rows(batch, gaps)
+        return found
 
     with np.errstate(all="ignore"):
         total, error, magnitude = (_series if isinstance(part, Sum) else _integral)(function, lower, upper)
@@ -82,17 +91,20 @@ def _series(function: Callable[[Any], Any], lower: float, upper: float) -> tuple
     return total, np.inf, magnitude
 
 
-def _integral(function: Callable[[Any], Any], lower: float, upper: float) -> tuple[float, float, float]:
+def _integral(function: Callable[..., Any], lower: float, upper: float) -> tuple[float, float, float]:
     """The same for an integral, from panels about the place where a scan finds the most mass."""
     axis = Axis(lower, upper)
-    scan = np.linspace(-30, 30, 601)
-    masses = np.nan_to_num(np.abs(function(axis.x_of_t(scan))) * np.exp(axis.log_slope(scan)), posinf=0)
-    axis = axis._replace(centre=scan[masses.argmax()])
+    masses = np.nan_to_num(
+        np.abs(function(axis.x_of_t(_SCAN), exactly=False)) * np.exp(axis.log_slope(_SCAN)), posinf=0
+    )
+    axis = axis._replace(centre=_SCAN[masses.argmax()])
+    bulk = _SCAN[masses >= _ACCURACY * masses.max()]
+    edges = np.linspace(axis.u_of_t(bulk[0] - 0.1), axis.u_of_t(bulk[-1] + 0.1), _FIRST_PANELS + 1)
 
     def size_and_sign(rows: Any, points: Any) -> tuple[Any, Any]:
         found = function(points)
         return np.log(np.abs(found)), np.sign(found)[:, None]
 
-    found = integrate(size_and_sign, axis, [_FIRST_EDGES], np.zeros(1), _ACCURACY / 100)
+    found = integrate(size_and_sign, axis, [edges], np.zeros(1), _ACCURACY / 100)
     magnitude = np.exp(found.log_total[0])
     return magnitude * found.means[0, 0], magnitude * found.errors[0].max(), magnitude

@@ -115,6 +115,18 @@ CLOSED = {
         {"y": 1},
         (2 * exp(1) - 5) / (exp(1) - 2),
     ),
+    "likelier of two rates": (
+        "t ~ Finite([a, b], [1, 1]); y ~ Exponential(rate=t)",
+        lambda d: d.mode(),
+        {"a": 3, "b": 1, "y": [0.5, 0.6]},
+        [3, 1],
+    ),
+    "cdf of the next value under a power law": (
+        "t ~ Gamma(a, rate=b); x[i] ~ Beta(t, 1)",
+        lambda d: d.predictive().cdf(),
+        {"a": 2, "b": 1, "x": [exp(-1)], "x_new": [-1, exp(-2), 2]},
+        [0, 1 / 8, 1],
+    ),
     "risk of the median": (NOISY, lambda d: d.risk(bk.Pinball("q")), {"q": 0.5}, 1 / (2 * sqrt(pi))),
 }
 

@@ -58,6 +58,12 @@ CLOSED = {
         {"N": 1, "m": 2, "s": 3},
         (1 + 4 + 9) / 4,
     ),
+    "the law of a decision": (
+        "t ~ Flat(); y ~ Normal(t, 1)",
+        lambda d: d.law_of("sign(y)").pdf(1),
+        {"t": 2},
+        special.ndtr(2),
+    ),
     "a Weibull rate": (
         "t ~ Gamma(a, rate=b); x[i] ~ Weibull(shape=k, scale=t^(-1/k))",
         lambda d: d.risk(SQUARED),
@@ -127,6 +133,15 @@ def test_a_weight_with_poles_leaves_the_ends_as_estimates():
     derived, loss = derive("p ~ Uniform(0, 1); y ~ Binomial(n, p)"), bk.Loss("(p - d)^2/(p*(1 - p))")
     assert derived.estimator(loss)(n=5, y=[0, 2, 5]) == pytest.approx([0, 0.4, 1])
     assert derived.risk(loss)(n=5) == pytest.approx(1 / 5, rel=1e-8)
+
+
+def test_there_is_no_bias_where_the_data_may_have_no_posterior():
+    derived = derive("t ~ Uniform(0, b); x[i] ~ Uniform(0, t)")
+    bias = derived.bias(derived.median())
+    # With two observations the median is the harmonic mean of the largest and b.
+    assert bias(t=1, b=1, N=2) == pytest.approx(4 * (np.log(2) - 1 / 2) - 1)
+    with pytest.raises(bk.DataError, match="t <= b"):
+        bias(t=5, b=4, N=2)
 
 
 def test_a_function_of_the_unknown_is_no_estimator():
