@@ -22,7 +22,7 @@ from bayeskit.evaluate.checks import first
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.stand_ins import catalogue
 from bayeskit.notation.declaration import leaves, name_of
-from bayeskit.options import Options, current, options
+from bayeskit.options import Options, current
 from bayeskit.render import Worked
 from bayeskit.symbolic import printing
 from bayeskit.symbolic.inverses import from_the_nearer_tail
@@ -99,7 +99,7 @@ class Formula(Worked):
         """The value, as a float or an array. The keywords broadcast, and must meet the conditions."""
         from bayeskit.evaluate.expression import evaluator
 
-        with options(**vars(self.settings)):
+        with self.settings.in_force():
             values = self._bind(keywords)
             if self.numeric:
                 result, has_gaps = self.numeric(values), True
@@ -137,7 +137,7 @@ class Formula(Worked):
         for unknown in (x for joint in self.joints for x in joint.unknowns):
             if unknown.name in _names(answer) - self._own_symbols.keys():
                 raise ModelError(f"the answer holds the unknown {unknown}, but the {self.name} does not.")
-        with options(**vars(self.settings)):
+        with self.settings.in_force():
             return formula._trial.of_answer(answer, self.expr, self.numeric, exactly=not is_rounded)
 
     def limit(self, symbol: str | Symbol, point: Any = "oo", /) -> "Formula":
@@ -262,7 +262,7 @@ class Formula(Worked):
     def _verdict(self) -> Verdict:
         compare = self._differs if self.reference or self.numeric else None
         wanted = _POINTS["integral" if self.costly else self.kind]
-        with options(**vars(self.settings) | {"on_error": "raise", "rtol": Options.rtol}):
+        with self.settings.in_force(on_error="raise", rtol=Options.rtol):
             return self._trial.of_formula(self.expr, compare, wanted, self.proof)
 
     def _differs(self, point: Point) -> str | None:

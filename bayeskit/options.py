@@ -1,7 +1,7 @@
 """Settings, which an object captures when it is made."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -30,6 +30,15 @@ class Options:
         )
         self._require("time_limit", isinstance(self.time_limit, Real) and self.time_limit >= 0, "0 or more")
 
+    @contextmanager
+    def in_force(self, **changes: Any) -> Iterator["Options"]:
+        """Work under these settings, as an object does with those that it captured."""
+        token = _current.set(replace(self, **changes) if changes else self)
+        try:
+            yield current()
+        finally:
+            _current.reset(token)
+
     def _require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:
             raise ModelError(f"the option {name} is {getattr(self, name)!r}, but it must be {wanted}.")
@@ -43,8 +52,7 @@ def current() -> Options:
     return _current.get()
 
 
-@contextmanager
-def options(**settings: Any) -> Iterator[Options]:
+def options(**settings: Any) -> AbstractContextManager[Options]:
     """Change settings for the objects made inside a ``with`` block.
 
     Parameters
@@ -70,8 +78,4 @@ def options(**settings: Any) -> Iterator[Options]:
     for name in settings:
         if name not in known:
             raise ModelError(f"there is no option {name}. The options are {', '.join(known)}.")
-    token = _current.set(replace(current(), **settings))
-    try:
-        yield current()
-    finally:
-        _current.reset(token)
+    return current().in_force(**settings)

@@ -21,7 +21,7 @@ from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.simulate import simulate
 from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import name_of
-from bayeskit.options import current, options
+from bayeskit.options import current
 from bayeskit.render import Worked
 from bayeskit.symbolic.steps import Step
 
@@ -197,7 +197,7 @@ class BayesClassifier(Worked):
 
     def regions(self, /, **values: Any) -> list[Region]:
         """Where each class is decided, from left to right, on the observation or its sufficient statistic."""
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return self._line(self._single(values)).regions()
 
     def extent(self, /, **values: Any) -> tuple[Any, Any]:
@@ -240,7 +240,7 @@ class BayesClassifier(Worked):
         """The classifier as formulas. Keywords fix parameters exactly."""
         from bayeskit.decide.derived.classifier import DerivedClassifier
 
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return DerivedClassifier(self._scoring.fixed(fixed))
 
     @property
@@ -279,7 +279,7 @@ class BayesClassifier(Worked):
             with np.errstate(invalid="ignore"):  # NaN marks impossible data
                 result[at] = np.moveaxis(compute(part), 0, -1) if by_class else compute(part)
 
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             values = self._scoring.bind(keywords)
             result = np.empty(values.shape + (len(self.classes),) * by_class, dtype)
             in_parts(work, values)
@@ -298,7 +298,7 @@ class BayesClassifier(Worked):
         return values
 
     def _of_design(self, keywords: dict[str, Any], compute: Callable[[Values], Any]) -> Any:
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return compute(self._design_values(keywords))
 
     def _line(self, values: Values) -> Line:

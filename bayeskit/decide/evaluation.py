@@ -16,7 +16,7 @@ from bayeskit.evaluate.batch import in_chunks
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.notation.declaration import Variable, leaves, name_of
-from bayeskit.options import current, options
+from bayeskit.options import current
 
 Array = NDArray[Any]
 
@@ -100,7 +100,7 @@ def in_parts(work: Callable[[Any, Values], None], values: Values) -> None:
         part_shape = (*shape[:axis], rows.stop - rows.start, *shape[axis + 1 :])
         part = replace(values, known=known, shape=part_shape, bad=cut(values.bad, 0, rows))
         try:
-            with options(**vars(settings)):
+            with settings.in_force():
                 work((*[slice(None)] * axis, rows), part)
         except BayeskitError as error:
             start = f"in the part that starts at index {rows.start} of axis {axis}, " if rows.start else ""

@@ -22,7 +22,7 @@ from bayeskit.evaluate.binding import own_axes
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import name_of
-from bayeskit.options import current, options
+from bayeskit.options import current
 from bayeskit.render import Worked
 from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
@@ -78,7 +78,7 @@ class LikelihoodRatioTest(Worked):
     @keeps_containers
     def log_ratio(self, /, **values: Any) -> Any:
         """log f1 - log f0, or the log Bayes factor. It is infinite for data that one hypothesis rules out."""
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return self._alternatives.log_ratio(values)
 
     @keeps_containers
@@ -87,14 +87,14 @@ class LikelihoodRatioTest(Worked):
         pair = self._alternatives.pair(0, 1)
         if not isinstance(pair, CompositePair):
             return self.log_ratio(**values)
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             bound = self._alternatives.bind(values, [pair.constant])
             return self._alternatives.finished(pair.generalized(bound), bound)
 
     def neyman_pearson(self, pfa: Any, /, **values: Any) -> Rule:
         """The most powerful rule whose size is exactly ``pfa``. It is randomised at an atom."""
         size = probabilities("size", pfa)
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             bound = self._alternatives.design_values(values | {_SIZE: pfa}, [_SIZE])
             problem = Problem.of(self._alternatives.pair(0, 1), bound)
             return Rule(self._alternatives, problem, problem.neyman_pearson(size))
@@ -110,7 +110,7 @@ class LikelihoodRatioTest(Worked):
             By default either error costs 1, so that the risk is the probability of error.
         """
         stakes, pair = Stakes.of(priors, costs, HYPOTHESES), self._alternatives.pair(0, 1)
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             bound = self._alternatives.design_values(values, stakes.symbols)
             require("a Bayes rule", bound, *stakes.formulas)
             numbers = stakes.numbers(bound)
@@ -119,7 +119,7 @@ class LikelihoodRatioTest(Worked):
 
     def roc(self, /, **values: Any) -> Roc:
         """Power against size."""
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             bound = self._alternatives.design_values(values)
             if bound.shape:
                 raise DataError("an ROC curve takes one value for each symbol. Call roc once for each curve.")
@@ -156,14 +156,14 @@ class LikelihoodRatioTest(Worked):
     def sequential(self, alpha: float, beta: float, /, **values: Any) -> SequentialTest:
         """Wald's test, designed for a false-alarm probability ``alpha`` and a miss probability ``beta``."""
         rates = float(probabilities("alpha", alpha)), float(probabilities("beta", beta))
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return SequentialTest.of(self._alternatives, *rates, values)
 
     def derive(self, /, **fixed: Any) -> "DerivedTest":
         """The test as formulas. Keywords fix parameters exactly."""
         from bayeskit.decide.derived.likelihood_ratio import DerivedTest
 
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return DerivedTest(self._alternatives.fixed(fixed) if fixed else self._alternatives)
 
     @property

@@ -9,7 +9,6 @@ from bayeskit.derive.integration import is_nested
 from bayeskit.errors import ConvergenceError, DataError, ModelError, UndefinedError
 from bayeskit.evaluate.values import Values
 from bayeskit.formula import Formula
-from bayeskit.options import options
 from bayeskit.symbolic.steps import Form
 from bayeskit.verify.numeric import Reference, agreement, shown
 from bayeskit.verify.verdict import Verdict
@@ -69,7 +68,7 @@ class Extended(Formula):
     @cached_property
     def _simulated_verdict(self) -> Verdict:
         routes = "a simulation gives the same numbers, within its own error,"
-        with options(**vars(self._strict.settings)):
+        with self._strict.settings.in_force():
             points = replace(self, costly=True)._points()
             return agreement(self._differs_from_simulation, points, _SIMULATED_POINTS, routes)
 

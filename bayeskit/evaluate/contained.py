@@ -8,7 +8,7 @@ from typing import Any
 from bayeskit.errors import DataError
 from bayeskit.evaluate import containers
 from bayeskit.evaluate.containers import Axes, Layout, Operand
-from bayeskit.options import Options, current, options
+from bayeskit.options import Options, current
 
 _POINTS_OF_ALL_UNKNOWNS = {"pdf": 0, "log_pdf": 0, "expected_loss": 1}
 _NOT_BY_BLOCKS = ("sample", "monte_carlo", "summary", "hdi")
@@ -70,7 +70,7 @@ class ContainedPosterior:
 
 
 def _made(make: Callable[..., Any], settings: Options, operands: Sequence[Operand]) -> Any:
-    with options(**vars(settings)):
+    with settings.in_force():
         return containers.call_with(make, (), operands)
 
 

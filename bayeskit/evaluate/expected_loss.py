@@ -17,7 +17,6 @@ from bayeskit.evaluate.checks import first
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.losses import BaseLoss, require_loss
 from bayeskit.losses.switches import Jump, jumps
-from bayeskit.options import options
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse_tokens import canonical_name
 
@@ -156,7 +155,7 @@ class ExpectedLoss:
         values = replace(self.post.values.with_(more), shape=self.shape)
 
         def log_total(of: Measure, on_error: str) -> Any:
-            with options(**vars(self.post.options) | {"on_error": on_error}):
+            with self.post.options.in_force(on_error=on_error):
                 return type(self.post)(of, values).log_normalizer()
 
         tilted = log_total(measure.weighted(tilt), "nan")

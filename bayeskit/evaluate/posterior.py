@@ -28,7 +28,7 @@ from bayeskit.evaluate.reductions import mean_of
 from bayeskit.evaluate.summary import Entry, Summary
 from bayeskit.evaluate.values import Values
 from bayeskit.kernels.report import Status
-from bayeskit.options import current, options
+from bayeskit.options import current
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
@@ -263,7 +263,7 @@ class Posterior:
         value, error, route = self._log_normalizer(errors)
         for prior in self._priors:
             try:
-                with options(**vars(self.options) | {"on_error": "raise"}):
+                with self.options.in_force(on_error="raise"):
                     total = Posterior(prior, self.values)._log_normalizer(errors)
             except ImproperPosteriorError:
                 raise ImproperPosteriorError(

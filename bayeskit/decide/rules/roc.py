@@ -16,7 +16,7 @@ from bayeskit.decide.laws.sums import RTOL, SumLaw
 from bayeskit.decide.rules.cuts import Cut
 from bayeskit.decide.rules.problem import Problem
 from bayeskit.evaluate.containers import Layout, keeps_containers
-from bayeskit.options import Options, current, options
+from bayeskit.options import Options, current
 from bayeskit.render import Worked
 from bayeskit.symbolic.steps import Step, chain, label, step
 
@@ -58,14 +58,14 @@ class Roc(Worked):
         """The power at any sizes."""
         sizes = probabilities("size", sizes)
         problem = self._problem.repeated(sizes.shape)
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return problem.chance(problem.neyman_pearson(sizes), 1, 1)
 
     @cached_property
     def area(self) -> float:
         """The area under the curve: the chance that data from H1 have a higher ratio than data from H0."""
         problem = self._problem
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             sign = problem.pair.direction(problem.values)
             null, other = laws = problem.law(0), problem.law(1)
             if isinstance(null, FamilyLaw) and isinstance(other, FamilyLaw):
@@ -99,7 +99,7 @@ class Roc(Worked):
 
     @cached_property
     def _curve(self) -> Array:
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             problem = self._problem.repeated(_SIZES.shape)
             sign, levels, bands, _ = problem.neyman_pearson(_SIZES, exactly=False)
             # An atom has a corner on either side. Data that only H1 allows lift the start of the curve.

@@ -19,7 +19,7 @@ from bayeskit.errors import DataError, ModelError
 from bayeskit.evaluate.binding import own_axes
 from bayeskit.evaluate.containers import Layout, across, any_lazy, keeps_containers
 from bayeskit.evaluate.values import Values, as_number
-from bayeskit.options import Options, current, options
+from bayeskit.options import Options, current
 from bayeskit.render import Worked
 from bayeskit.symbolic.parse_tokens import canonical_name
 from bayeskit.symbolic.printing import text
@@ -108,7 +108,7 @@ class Rule(Worked):
 
     def table(self) -> Any:
         """P(decision | hypothesis), with rows for the true H0 and H1, and columns for deciding H0 and H1."""
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return self._problem.table(self._cut)
 
     def summary(self) -> dict[str, Any]:
@@ -122,7 +122,7 @@ class Rule(Worked):
     @keeps_containers
     def statistic_of(self, /, **data: Any) -> Any:
         """The statistic of some data."""
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             values = self._bind(data)
             return self._alternatives.finished(self._pair.statistic(values), values)
 
@@ -199,7 +199,7 @@ class Rule(Worked):
         return bool(np.any((self._cut.chance > 0) & (self._cut.chance < 1)))
 
     def _worked_out(self, compute: Callable[..., Any], *arguments: Any) -> Any:
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return self._for_each(compute(*arguments))
 
     def _for_each(self, result: Any) -> Any:
@@ -226,7 +226,7 @@ class Rule(Worked):
             sides[at] = self._cut.part(sides.shape, at).side(statistic)
             np.copyto(sides[at], _BAD, where=np.isnan(statistic))
 
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             values = self._bind(data)
             try:
                 sides = np.empty(np.broadcast_shapes(values.shape, self._values.shape), np.int8)

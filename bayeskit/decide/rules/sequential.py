@@ -24,7 +24,7 @@ from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.values import Values
 from bayeskit.notation.declaration import leaves, name_of
-from bayeskit.options import Options, current, options
+from bayeskit.options import Options, current
 from bayeskit.render import Worked
 from bayeskit.symbolic.steps import Step, chain, expectation, label, step
 
@@ -101,7 +101,7 @@ class SequentialTest(Worked):
         """Take observations in turn. Of an iterator, none is read after the one that decides."""
         total, length = 0.0, 0
         lower, upper = self.lower * (1 - TIE), self.upper * (1 - TIE)
-        with options(**vars(self._settings) | {"on_error": "raise"}):
+        with self._settings.in_force(on_error="raise"):
             try:
                 for length, log_ratio in enumerate(self._log_ratios(stream), 1):
                     total += log_ratio
@@ -212,7 +212,7 @@ class SequentialTest(Worked):
     @cached_property
     def _passages(self) -> tuple[Passage, Passage]:
         pair = self._alternatives.pair(0, 1).plain
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             null, other = (pair.tabulated(which, self._values).terms for which in (0, 1))
             if len(null) > 1 or null[0][1] > 1:
                 raise ModelError(

@@ -16,7 +16,6 @@ from bayeskit.families import MultivariateNormal
 from bayeskit.formula import Formula
 from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.notation.shapes import equal_sizes
-from bayeskit.options import options
 from bayeskit.symbolic.parse import parse_expression
 from bayeskit.verify.numeric import RTOL, agreement
 from bayeskit.verify.verdict import Verdict, weakest
@@ -31,7 +30,7 @@ class ArrayFormula(Formula):
     @keeps_containers
     def __call__(self, /, **keywords: Any) -> Any:
         """The value. With all of the model's values it comes from a QR factorisation, and not as written."""
-        with options(**vars(self.settings)):
+        with self.settings.in_force():
             values = self._bind(keywords)
             complete = all(name in values for name in self._declared)
             result = self.numeric(values) if self.numeric and complete else self._as_written(values)

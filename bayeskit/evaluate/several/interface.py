@@ -22,7 +22,7 @@ from bayeskit.families.finite import indicator
 from bayeskit.losses import Absolute, Squared, ZeroOne, require_loss
 from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.notation.vectors import components
-from bayeskit.options import current, options
+from bayeskit.options import current
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import is_scalar, parse_expression, suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
@@ -231,7 +231,7 @@ class JointPosterior:
 
     def log_normalizer_entry(self) -> Entry:
         """:meth:`log_normalizer`, with its error and its route."""
-        with options(**vars(self.options)):
+        with self.options.in_force():
             value, error, route = self._log_normalizer()
         return Entry(self._answer(lambda: value, 0), error, route)
 
@@ -296,7 +296,7 @@ class JointPosterior:
         return {**self._joint.names, **self._groups, **{x.name: x for x in self._symbols}}
 
     def _answer(self, compute: Callable[[], Any], own: int) -> Any:
-        with options(**vars(self.options)):
+        with self.options.in_force():
             found = compute() + np.zeros(self.shape + (1,) * own)
         return self._values.mask(as_number(found), own)
 
@@ -328,7 +328,7 @@ class JointPosterior:
         shape = np.broadcast_shapes(self.shape, *map(np.shape, more.values()))
         values = replace(self._values.with_(more), shape=shape)
         many = sum(function.has(x) for x in self._symbols) > 3 and function.is_polynomial(*self._symbols)
-        with options(**vars(self.options)):
+        with self.options.in_force():
             found = sum(
                 self._solver.average(*self._problem(term, values))
                 for term in (Add.make_args(function) if many else [function])
@@ -342,7 +342,7 @@ class JointPosterior:
                 f"the typed prior of {prior.variable} depends on another unknown. Use log_normalizer()."
             )
         try:
-            with options(**vars(self.options) | {"on_error": "raise"}):
+            with self.options.in_force(on_error="raise"):
                 return Posterior(prior, self._values).log_normalizer()
         except ImproperPosteriorError:
             raise ImproperPosteriorError(

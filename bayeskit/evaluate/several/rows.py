@@ -9,7 +9,7 @@ from bayeskit.derive.elimination import Integrand
 from bayeskit.errors import BayeskitError
 from bayeskit.evaluate.several.density import Density, is_sampled
 from bayeskit.evaluate.values import Values, as_number
-from bayeskit.options import Options, options
+from bayeskit.options import Options
 
 _KEPT = 16
 
@@ -33,7 +33,7 @@ class Densities:
         if len(self._rows) < _KEPT:
             self._rows[index] = row
         try:
-            with options(**vars(self.settings) | {"on_error": "raise"}), np.errstate(all="ignore"):
+            with self.settings.in_force(on_error="raise"), np.errstate(all="ignore"):
                 return question(row)
         except BayeskitError as error:
             if self.settings.on_error == "nan":

@@ -25,7 +25,7 @@ from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values
 from bayeskit.families import StudentT
 from bayeskit.notation.declaration import plain
-from bayeskit.options import Options, options
+from bayeskit.options import Options
 from bayeskit.symbolic.measure import Measure
 
 _MOST_ELIMINATED = 8  # in one group; with more, the formulas would be too long
@@ -110,7 +110,7 @@ class Solver:
     ) -> Marginal:
         """The posterior of one unknown."""
         integrand = self.reduced(integrand, [x])
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             if len(integrand.spaces) == 1:
                 integrand, measure, _, match = _as_measure(integrand, self._exactly)
                 return Marginal(measure, self._proper(integrand, values), match, names=names, whole=whole)
@@ -153,7 +153,7 @@ class Solver:
             value, error = np.moveaxis(problems.each(Density.log_total, (2,)), -1, 0)
             return Entry(problems.values.mask(value), error, problems.route)
         integrand, measure, rest, match = _as_measure(integrand, self._exactly)
-        with options(**vars(self._settings)):
+        with self._settings.in_force():
             return Posterior(
                 measure, self._proper(integrand, values), match, log_constant=rest
             )._log_normalizer()
