@@ -189,4 +189,7 @@ def _of_function(node: Node, errors: list[Error]) -> Error:
             # of its tail, plus the root of the parameter, for each relative change in the parameter.
             depth = 40 * (1 + apply("sqrt", abs(parameter))) + 700
             absolute += times(times(own.of(parameter), 1 / abs(parameter)) * depth, abs(node))
+    if node.op in ("beta_i_inv", "beta_ic_inv"):
+        # A quantile near one is found as its distance from one, and only then rounded.
+        return Error(4 * UNIT, absolute + relative * apply("min", node, 1 - node))
     return Error(relative, absolute)

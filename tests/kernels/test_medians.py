@@ -36,3 +36,16 @@ def test_a_median_does_not_depend_on_its_neighbours():
     a, b = 10 ** np.random.default_rng(0).uniform(-1.2, 3, (2, 300))
     alone = [BETA.posterior(a=x, b=y).median() for x, y in zip(a, b, strict=True)]
     assert BETA.posterior(a=a, b=b).median().tolist() == alone
+
+
+@pytest.mark.parametrize(("a", "b"), [(503, 2), (1e5, 0.7), (3e6, 40)])
+@pytest.mark.parametrize("level", [0.5, 0.025])
+def test_a_quantile_near_one_is_a_closed_form_within_its_stated_error(a, b, level):
+    entry = BETA.posterior(a=a, b=b).summary()["median" if level == 0.5 else "2.5%"]
+    with mp.workdps(40):
+        gap = mp.findroot(
+            lambda y: mp.betainc(b, a, 0, y, regularized=True) - (1 - mp.mpf(level)),
+            (1 - entry.value, (1 - entry.value) * 1.001),
+        )
+        assert abs(1 - gap - entry.value) <= entry.error < 1e-12 * gap + 1e-15
+    assert entry.route == "closed form"
