@@ -1,6 +1,6 @@
 """How probable each class is beforehand, beside what each decision costs."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,10 +16,12 @@ from bayeskit.evaluate.checks import first
 
 
 def _in_order(priors: Any, labels: Sequence[Hashable]) -> list[Any]:
-    if isinstance(priors, Mapping):
+    # A pandas Series is read by its labels too, unless its index only counts the rows.
+    keys = list(priors.keys()) if hasattr(priors, "keys") else []
+    if isinstance(priors, Mapping) or keys != list(range(len(keys))) or set(keys) == set(labels):
         by_position = {position(label, labels): prior for label, prior in priors.items()}
         priors = [by_position[k] for k in sorted(by_position)]
-    if isinstance(priors, str) or not np.iterable(priors) or len(list(priors)) != len(labels):
+    if isinstance(priors, str | Set) or not np.iterable(priors) or len(list(priors)) != len(labels):
         raise ModelError(f"give one prior probability for each of {', '.join(map(repr, labels))}.")
     return list(priors)
 

@@ -135,6 +135,15 @@ def test_a_class_may_have_a_prior_of_its_own():
     assert coins.error_probability() == near(np.minimum(stats.binom.pmf(range(10), 9, 0.5), 0.1).sum() / 2)
 
 
+def test_priors_in_a_pandas_series_are_read_by_label():
+    pandas, pets = pytest.importorskip("pandas"), {"cat": "y ~ Normal(1, 1)", "dog": "y ~ Normal(-1, 1)"}
+    shares = pandas.Series(["dog", "dog", "dog", "cat"]).value_counts(normalize=True)
+    for priors in (shares, pandas.Series([0.25, 0.75])):
+        assert BayesClassifier(pets, priors).probabilities(y=0) == near([0.25, 0.75])
+    with pytest.raises(bk.ModelError, match="one prior probability for each"):
+        BayesClassifier(pets, {0.25, 0.75})
+
+
 def test_a_quadratic_rule_on_vectors():
     values = {"m1": [1, 1], "C1": [[2, 0.5], [0.5, 1]], "m2": [-1, 0], "C2": [[1, -0.25], [-0.25, 3]]}
     classifier = pickle.loads(pickle.dumps(BayesClassifier(VECTORS, [0.6, 0.4])))
