@@ -22,6 +22,7 @@ from bayeskit.evaluate.several.corners import corners
 from bayeskit.evaluate.several.features import features_of
 from bayeskit.evaluate.several.line import Integrals, UnresolvedError, integrate
 from bayeskit.evaluate.several.sheets import Sheets, is_smooth
+from bayeskit.evaluate.several.spikes import spikes
 from bayeskit.evaluate.several.terrain import Terrain
 from bayeskit.evaluate.several.tightening import conditional
 from bayeskit.evaluate.values import Values
@@ -121,6 +122,7 @@ class Nested:
 
         axis, edges = self._terrain.placed(x)
         start, end = axis.u_of_x(np.array(between))
+        edges = np.append(edges, spikes(self._terrain, x))
         each_row = [[edges, [start, start + 0.5, end - 0.5, end]] for _ in range(_count(outer))]
         for row, places in self._landmarks(outer):
             each_row[row].append(places)

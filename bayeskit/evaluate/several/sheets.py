@@ -13,6 +13,7 @@ from sympy import Expr, S, Symbol
 
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.several.features import features_of
+from bayeskit.evaluate.several.spikes import spikes
 from bayeskit.evaluate.several.terrain import Terrain
 from bayeskit.evaluate.values import Values
 
@@ -29,6 +30,8 @@ def is_smooth(terrain: Terrain, functions: Sequence[Expr]) -> bool:
     if len(unknowns) != 3 or any(space.lattice or space.atoms for space in integrand.spaces):
         return False
     if integrand.support or terrain.surface.kinks or not all(f.is_polynomial(*unknowns) for f in functions):
+        return False
+    if any(len(spikes(terrain, x)) for x in unknowns):
         return False
     return bool(terrain.single_peak) or not any(features_of(integrand.log_density, unknowns))
 

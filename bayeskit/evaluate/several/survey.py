@@ -17,7 +17,7 @@ from bayeskit.evaluate.several.surface import Surface
 
 _NEGLIGIBLE = 28.0  # nats below the heaviest box
 _WORTH_SEEING = 20.0
-_SMOOTH = 4.0  # nats between a box's bound and its lowest value, near the top
+SMOOTH = 4.0  # nats between a box's bound and its lowest value, near the top
 _MOST_BOXES = 600_000
 _MOST_WORK = 200_000_000  # boxes times observations
 _BOXES_PER_PANEL = 12
@@ -108,10 +108,10 @@ def survey(surface: Surface) -> Survey:
     axes, kept, heaviest = surface.axes, [], -np.inf
     frontier = Frontier(surface, *np.array([axis.reach for axis in axes]).T[:, None])
     for boxes, bounds, lowest in frontier:
-        smooth = bounds - lowest < _SMOOTH
+        smooth = bounds - lowest < SMOOTH
         heaviest = max(heaviest, np.max(lowest, where=smooth, initial=-np.inf))
         # Lighter boxes need less care.
-        done = smooth | (bounds - lowest < _SMOOTH + (heaviest - bounds) / 2)
+        done = smooth | (bounds - lowest < SMOOTH + (heaviest - bounds) / 2)
         done |= ~_can_be_cut(axes, boxes.lows, boxes.highs).any(axis=1)
         boxes = boxes._replace(masses=np.fmin(boxes.masses, bounds))
         kept.append(boxes.take(done & (bounds > heaviest - _NEGLIGIBLE)))
@@ -171,7 +171,7 @@ def _halves(surface: Surface, lows: Any, highs: Any) -> tuple[Any, Any]:
     flat = np.eye(size + 1, size, dtype=bool)[:, None]
     tops, sways = surface.bounds(*(np.where(flat, middle, end).reshape(-1, size) for end in (low, high)))
     tops, sides = tops.reshape(size + 1, -1), spans(axes, lows, highs)
-    sways = np.fmin(sways[-len(lows) :], _SMOOTH)
+    sways = np.fmin(sways[-len(lows) :], SMOOTH)
     looseness = np.abs(tops[-1] - tops[:-1]).T + sways
     shares = looseness / looseness.max(axis=1, keepdims=True)
     urge = sides + np.where((sides > 2).any(axis=1, keepdims=True), 100 * sides * shares, looseness)
@@ -191,7 +191,7 @@ def _examined(surface: Surface, lows: Any, highs: Any) -> tuple[Survey, Any, Any
     heights = np.fmax(heights, -np.inf)
     top, sways = surface.bounds(x[0], x[2])
     # A density of zero is the edge of the support only in a small box. In a large one it may be an overflow.
-    is_small = (sways.sum(axis=1) < _SMOOTH) | (spans(axes, lows, highs) < 0.02).all(axis=1)
+    is_small = (sways.sum(axis=1) < SMOOTH) | (spans(axes, lows, highs) < 0.02).all(axis=1)
     lowest = np.min(heights, axis=0, where=(heights > -np.inf) | ~is_small, initial=np.inf)
     # The density in t varies with the volume element too.
     stretch = sum(

@@ -1,5 +1,6 @@
+import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import bayeskit as bk
 
@@ -58,3 +59,26 @@ def test_a_thin_slanting_part_is_found_in_every_slice_of_three_unknowns():
     post = bk.Model(f"{PAIR}; c ~ Normal(0, 1); w ~ Normal(c, 1)").posterior(y=0, z=0, w=0)
     slab = stats.norm.cdf(0.124) - stats.norm.cdf(0.122)
     assert post.probability("abs(a - b - 0.123) < 1e-3 and c > 0") == pytest.approx(slab / 2, rel=1e-8)
+
+
+@pytest.mark.parametrize("narrow", ["Normal(m, sd=1e-5)", "Uniform(m - 1e-5, m + 1e-5)"])
+def test_a_low_narrow_bump_from_each_observation_is_counted(narrow):
+    # The narrow part holds at most one of the observations, and then fixes m at it.
+    x, w = np.array([-1.3, 0.2, 0.71]), 1e-5
+
+    def evidence(s):
+        wide = stats.multivariate_normal(np.zeros(3), s**2 * np.eye(3) + 4).pdf(x)
+        each = stats.norm.pdf(x[:, None], x, s)
+        return wide + w * stats.norm.pdf(x, 0, 2) @ (each.prod(axis=0) / each.diagonal())
+
+    law = f"Mixture([1, {w}], [Normal(m, sd=s), {narrow}])"
+    post = bk.Model(f"m ~ Normal(0, sd=2); s ~ Uniform(1, 2); x[i] ~ {law}").posterior(x=x)
+    expected = np.log(integrate.quad(evidence, 1, 2)[0] / (1 + w) ** 3)
+    assert post.log_evidence() == pytest.approx(expected, abs=1e-8)
+
+
+def test_faint_ridges_from_each_observation_are_refused():
+    law = "Mixture([1, 1e-4], [Normal(a + b*t[i], 1), Normal(a + b*t[i], sd=1e-4)])"
+    post = bk.Model(f"a ~ Normal(0, 1); b ~ Normal(0, 1); x[i] ~ {law}").posterior(x=[0, 1, 1], t=[0, 1, 2])
+    with pytest.raises(bk.ConvergenceError, match="narrow ridge"):
+        post.log_evidence()
