@@ -1,5 +1,6 @@
 """The likelihood-ratio test between two declared hypotheses."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -146,6 +147,7 @@ class LikelihoodRatioTest(Worked):
             raise DataError("solve takes one value for each symbol, and a power above the size.")
         require("the power", bound, *(x for x in pair.all_parameters if name_of(x) != name))
 
+        @cache
         def shortfall(value: float) -> float:
             return float(self.neyman_pearson(size, **values, **{name: value}).power - wanted)
 

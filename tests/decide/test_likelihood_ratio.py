@@ -452,6 +452,37 @@ def test_the_generalised_ratio_maximises_over_what_the_prior_allows():
     assert coin.generalized_log_ratio(y=[0, 10]) == near([float(10 * mpmath.log(2))] * 2)
 
 
+@pytest.mark.parametrize("more", ["", "s ~ Uniform(1, 2); z ~ Normal(0, sd=s); "])
+@pytest.mark.parametrize(
+    "prior", ["Mixture([1, 1], [Uniform(-3, -2), Uniform(2, 3)])", "Density(Max(0, m^2 - 4), -3, 3)"]
+)
+def test_the_generalised_ratio_keeps_out_of_a_gap_in_the_prior(prior, more):
+    test = Ratio(f"{more}y ~ Normal(0, 1)", f"{more}m ~ {prior}; y ~ Normal(m, 1)")
+    assert test.generalized_log_ratio(y=0.5, **{"z": 1.5} if more else {}) == near(-1, 1e-7)
+
+
+def test_an_improper_prior_on_a_vector_is_refused_unless_it_is_shared():
+    data = {"y": [1.0, 2.5, 3, 3.5], "X": np.array([[1.0, 0], [1, 1], [1, 2], [1, 3]])}
+    with pytest.raises(bk.ImproperPosteriorError, match="prior of b is improper"):
+        Ratio("y[i] ~ Normal(0, 1)", "b ~ Flat(); y[i] ~ Normal(X[i] @ b, 1)").log_ratio(**data)
+    noise = "v ~ Density(1/v, 0, oo)"
+    slopes = f"{noise}; b ~ Normal(0, var=v); y[i] ~ Normal(X[i] @ b, var=v)"
+    y, cov = np.array(data["y"]), np.eye(4) + data["X"] @ data["X"].T
+    expected = -np.linalg.slogdet(cov)[1] / 2 - 2 * np.log(y @ np.linalg.solve(cov, y) / (y @ y))
+    assert Ratio(f"{noise}; y[i] ~ Normal(0, var=v)", slopes).log_ratio(**data) == near(expected)
+
+
+def test_a_count_is_solved_for_within_its_range():
+    lot = "y ~ Hypergeometric(population=50, marked={}, draws=n)"
+
+    def power(n):
+        null, other = (stats.hypergeom(50, marked, n).pmf(np.arange(n, -1, -1)) for marked in (5, 12))
+        return np.interp(0.05, np.append(0, null.cumsum()), np.append(0, other.cumsum()))
+
+    least = next(n for n in range(1, 51) if power(n) >= 0.9)
+    assert Ratio(lot.format(5), lot.format(12)).solve("n", 0.9, 0.05) == least > 16
+
+
 JZS = "v ~ Density(1/v, 0, oo); delta ~ Cauchy(0, r); {}"
 SLEEP = np.array([-1.2, -2.4, -1.3, -1.3, 0.0, -1.0, -1.8, -0.8, -4.6, -1.4])
 

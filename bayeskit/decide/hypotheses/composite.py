@@ -19,10 +19,10 @@ from bayeskit.decide.laws.terms import Function
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.recognise import normalise
 from bayeskit.derive.statistics import Reducer, spelled_out
-from bayeskit.errors import ModelError
+from bayeskit.errors import ImproperPosteriorError, ModelError
 from bayeskit.evaluate.values import Values
+from bayeskit.notation.assumptions import is_jeffreys
 from bayeskit.notation.declaration import Statistic
-from bayeskit.symbolic.measure import Measure
 
 
 class CompositePair(Pair):
@@ -58,7 +58,8 @@ class CompositePair(Pair):
             if any(is_invented(s) and joint.log_kernel.has(s.symbol) for s in joint.statistics):
                 return None, ()
             measures = [(sign, joint.measure())] if joint.priors else []
-            for side, measure in measures + [(-sign, p) for p in joint.unnormalised if p not in self.shared]:
+            measures += [(-sign, p) for p in joint.unnormalised if p.variable.name not in self.shared]
+            for side, measure in measures:
                 if (match := normalise(measure, joint.facts.conditions)) is None:
                     return None, ()
                 total, conditions = total + side * match.log_total, conditions + match.conditions
@@ -66,16 +67,27 @@ class CompositePair(Pair):
         return gathered(total), conditions
 
     @cached_property
-    def shared(self) -> tuple[Measure, ...]:
-        """The priors that both declare alike, so that their constants cancel even if they are infinite."""
-        return tuple(prior for prior in self.joints[0].unnormalised if prior in self.joints[1].unnormalised)
+    def shared(self) -> set[str]:
+        """The unknowns whose priors both declare alike, so that their constants cancel even if infinite."""
+        if all(joint.priors for joint in self.joints):
+            return {prior.variable.name for prior in self.joints[0].priors if prior in self.joints[1].priors}
+        # A model with vectors has no formulas for its priors. Jeffreys' then has a constant of its own.
+        null, other = ({(v.name, v.symbol, v.law) for v in j.declaration.unknowns} for j in self.joints)
+        is_mixed = any(joint.priors for joint in self.joints)
+        return {name for name, _, law in null & other if not (is_mixed and is_jeffreys(law))}
 
     def log_ratio(self, values: Values) -> Any:
         return self._difference(values, partial(log_integral, cancelling=self.shared))
 
     def generalized(self, values: Values) -> Any:
         """The log of the ratio of the greatest likelihoods."""
-        return self._difference(values, log_supremum)
+        try:
+            return self._difference(values, log_supremum)
+        except ImproperPosteriorError:
+            raise ImproperPosteriorError(
+                "the likelihood has an infinite integral over the values that the priors allow, so its "
+                "greatest value cannot be vouched for. Bound each unknown, as in Flat(-50, 50)."
+            ) from None
 
     def tabulated(self, which: int, values: Values) -> SumLaw:
         joints = single_observation(self.joints)

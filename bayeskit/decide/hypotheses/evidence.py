@@ -1,12 +1,12 @@
 """The evidence of one hypothesis, and its greatest likelihood. Whatever has a prior goes through here."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sympy import Piecewise, S, nan, oo
+from sympy import Gt, Max, Piecewise, S, floor, nan, oo, piecewise_fold, sign, zoo
 
 from bayeskit.decide.evaluation import evaluate, law_of
 from bayeskit.decide.hypotheses.reduction import is_invented
@@ -16,7 +16,7 @@ from bayeskit.evaluate import stand_ins
 from bayeskit.evaluate.binding import Values, bind
 from bayeskit.evaluate.matrices import matrix_value
 from bayeskit.evaluate.several import posterior_of
-from bayeskit.families import Flat
+from bayeskit.families import Flat, LogDensity
 from bayeskit.notation.declaration import name_of
 from bayeskit.symbolic.measure import Measure
 
@@ -46,14 +46,21 @@ def where_possible(joint: Joint, keywords: Mapping[str, Any], compute: Callable[
     return faulty.mask(np.where(values.bad, -np.inf, found))
 
 
-def log_integral(joint: Joint, values: Values, cancelling: Iterable[Measure] = ()) -> Any:
+def log_integral(joint: Joint, values: Values, cancelling: Set[str] = frozenset()) -> Any:
     """The log of the likelihood's mean over the priors. Those that are ``cancelling`` are taken as typed."""
     from bayeskit.evaluate.posterior import Posterior
 
     if not joint.declaration.unknowns:
         return log_likelihood(joint, values)
+    loose = {variable.name for variable in joint.declaration.unknowns if not variable.law.normalised}
+    if not joint.priors and loose - cancelling:
+        if loose & cancelling:
+            raise ModelError(
+                f"with vectors, {min(loose - cancelling)} needs a proper prior of a known family."
+            )
+        return posterior_of(joint, values).log_evidence()
     total = 0.0
-    for prior in (prior for prior in joint.unnormalised if prior not in cancelling):
+    for prior in (prior for prior in joint.unnormalised if prior.variable.name not in cancelling):
         try:
             total = total + Posterior(prior, values).log_normalizer()
         except ImproperPosteriorError:
@@ -102,14 +109,28 @@ def log_supremum(joint: Joint, values: Values) -> Any:
 
 def _indicator(prior: Measure) -> Any:
     """Zero wherever a prior has density, and minus infinity in any gap."""
-    return Piecewise((0, prior.log_density > -oo), (-oo, True)) if prior.log_density.has(-oo, nan) else S.Zero
+    if not prior.lattice and not prior.log_density.has(-oo, nan, Max, Piecewise, floor, sign):
+        return S.Zero
+    folded = piecewise_fold(prior.log_density)
+
+    def of(piece: Any) -> Any:
+        # SymPy takes any logarithm to be above minus infinity.
+        is_alive = not piece.has(-oo, zoo, nan) and Gt(piece, -(10**300), evaluate=piece.is_number)
+        return Piecewise((0, is_alive), (-oo, True))
+
+    pieces = folded.args if folded.is_Piecewise else [(folded, True)]
+    return Piecewise(*((of(piece), where) for piece, where in pieces), (-oo, True))
 
 
 def _joint_supremum(joint: Joint, values: Values) -> Any:
     unknowns = joint.declaration.unknowns
     if len(unknowns) != len(joint.priors) or not all(law_of(variable).continuous for variable in unknowns):
         raise ModelError("a generalised ratio with several unknowns needs each to be a continuous scalar.")
-    flat = tuple(replace(v, law=Flat(p.lower, p.upper)) for v, p in zip(unknowns, joint.priors, strict=True))
+    laws = (
+        Flat(p.lower, p.upper) if (gaps := _indicator(p)) == 0 else LogDensity(gaps, p.lower, p.upper)
+        for p in joint.priors
+    )
+    flat = tuple(replace(v, law=law.bind(v.symbol)) for v, law in zip(unknowns, laws, strict=True))
     posterior = posterior_of(joint_of(replace(joint.declaration, unknowns=flat)), values)
     mode = dict(zip(posterior.unknowns, np.moveaxis(posterior.mode(), -1, 0), strict=True))
     return evaluate(joint.log_likelihood, values.with_(mode), logarithm=True)

@@ -1,5 +1,6 @@
 """The number of observations, or the level of a signal, at which a test reaches a given power."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import zip_longest
@@ -8,21 +9,24 @@ from bayeskit.errors import ConvergenceError, DataError, ModelError
 
 Shortfall = Callable[[float], float]  # the power less the one wanted; a DataError outside the symbol's range
 
-_MOST = 10**12
 _STEPS = 24
 
 
 def least_count(name: str, shortfall: Shortfall) -> int:
     """The least whole number that is enough. More observations never lower the best power."""
-    lower, upper = 0, 1
-    while shortfall(upper) < 0:
-        lower, upper = upper, 4 * upper
-        if upper > _MOST:
-            raise ConvergenceError(f"no {name} up to {_MOST:.0e} reaches that power.")
-    while upper - lower > 1:
-        middle = (lower + upper) // 2
-        lower, upper = (middle, upper) if shortfall(middle) < 0 else (lower, middle)
-    return upper
+
+    def is_enough(count: int) -> bool:
+        try:
+            return shortfall(count) >= 0
+        except DataError:  # past the end of its range, as with more draws than there are items
+            return True
+
+    upper = next((4**k for k in range(21) if is_enough(4**k)), None)
+    if upper is None:
+        raise ConvergenceError(f"no {name} up to 1e+12 reaches that power.")
+    count = bisect_left(range(upper), True, upper // 4 + 1, upper, key=is_enough)
+    shortfall(count)  # Raises if the range ends first.
+    return count
 
 
 def level(name: str, shortfall: Shortfall, origin: float) -> float:

@@ -1,7 +1,7 @@
 """The narrow bumps that observations add to a density, as under a mixture with one very narrow part.
 
-The survey finds those that are high. A low one lies where an observation's residual vanishes, or between two of
-its limits, and shows there as a height that its neighbours do not predict.
+The survey finds those that are high. A low one lies where an observation's residual vanishes, or between two
+of its limits, and shows there as a height that its neighbours do not predict.
 """
 
 from functools import lru_cache
