@@ -198,5 +198,6 @@ EXPANSIONS: dict[str, Callable[..., Node]] = {
     "log_window_curvature": _log_window_curvature,
     "nonnegative": lambda u: u,
     "placed": lambda u: u,
+    "exact": lambda u: u,
     "jump": lambda u: apply("mul", 0, u),
 }

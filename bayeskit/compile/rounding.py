@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bayeskit.compile.derivative import COMPARISONS
 from bayeskit.compile.functions import FUNCTIONS
-from bayeskit.compile.graph import ONE, TOTALS, ZERO, Node, added, apply, in_order, select, times
+from bayeskit.compile.graph import ONE, TOTALS, ZERO, Node, added, apply, constant, in_order, select, times
 
 UNIT = sys.float_info.epsilon / 2
 TINY = sys.float_info.min
@@ -18,37 +18,11 @@ TINY = sys.float_info.min
 #: SILENT ones can do so without raising the processor's flag.
 SILENT = frozenset(("erfc", "gamma_p", "gamma_q", "beta_i", "beta_ic"))
 STEEP = SILENT | {"pow", "exp", "logistic"}
-UNBOUNDED = STEEP | frozenset(
-    [
-        "mul",
-        "mul0",
-        "div",
-        "square",
-        "softplus",
-        "zeta",
-        "gamma_p_inv",
-        "gamma_q_inv",
-        "beta_i_inv",
-        "beta_ic_inv",
-    ]
-)
+_QUANTILES = frozenset(("gamma_p_inv", "gamma_q_inv", "beta_i_inv", "beta_ic_inv"))
+UNBOUNDED = STEEP | _QUANTILES | {"mul", "mul0", "div", "square", "softplus", "zeta"}
 _CAN_HIDE_OVERFLOW = frozenset(("div", "pow", "sqrt", "log1p"))
 # These change, relatively, by at most a few times the relative change in their operands.
-_WELL_CONDITIONED = frozenset(
-    [
-        "sqrt",
-        "atan",
-        "tanh",
-        "erf",
-        "stirling",
-        "stirling_slope",
-        "iv_ratio",
-        "gamma_p_inv",
-        "gamma_q_inv",
-        "beta_i_inv",
-        "beta_ic_inv",
-    ]
-)
+_WELL_CONDITIONED = frozenset(("sqrt", "atan", "tanh", "erf", "stirling", "stirling_slope", "iv_ratio"))
 
 
 class Error(NamedTuple):
@@ -143,7 +117,9 @@ def _propagated(node: Node, errors: list[Error]) -> Error:
             return _of_total(node, ea)
         case _ if op in FUNCTIONS:
             return _of_function(node, errors)
-        case _ if op in (*COMPARISONS, "floor", "jump"):
+        case "log_residue":
+            return Error(0.0, constant(1e-21))
+        case _ if op in (*COMPARISONS, "floor", "jump", "exact", "sum_residue", "product_residue"):
             return Error()
     raise NotImplementedError(op)
 
@@ -180,6 +156,8 @@ def _of_function(node: Node, errors: list[Error]) -> Error:
         moved = error.of(argument)
     if moved is not ZERO:
         absolute += times(moved, _steepness(node))
+    if node.op in _QUANTILES:
+        return Error(4 * UNIT, absolute + _of_quantile(node, errors[:-1]))
     for parameter, own in zip(node.args[:-1], errors[:-1], strict=True):
         if node.op in _WELL_CONDITIONED:
             relative += 1e3 * own.relative
@@ -189,7 +167,17 @@ def _of_function(node: Node, errors: list[Error]) -> Error:
             # of its tail, plus the root of the parameter, for each relative change in the parameter.
             depth = 40 * (1 + apply("sqrt", abs(parameter))) + 700
             absolute += times(times(own.of(parameter), 1 / abs(parameter)) * depth, abs(node))
-    if node.op in ("beta_i_inv", "beta_ic_inv"):
-        # A quantile near one is found as its distance from one, and only then rounded.
-        return Error(4 * UNIT, absolute + relative * apply("min", node, 1 - node))
     return Error(relative, absolute)
+
+
+def _of_quantile(node: Node, errors: list[Error]) -> Node:
+    """The error of a gamma or beta quantile, apart from that of its level."""
+    *shapes, level = node.args
+    moved = added(e.relative + times(e.absolute, 1 / abs(x)) for x, e in zip(shapes, errors, strict=True))
+    # A quantile moves, relatively, by at most its own log times as much as a shape does.
+    share = FUNCTIONS[node.op].ulps * UNIT + 1e3 * moved
+    if level.value == 0.5 and node.op in ("gamma_p_inv", "beta_i_inv"):
+        # At large shapes a median comes from its series, and moves no faster than they do.
+        share = select(apply("min", shapes[0], shapes[-1]) > 40, 32 * UNIT + 2 * moved, share)
+    # A beta quantile near one is found as its distance from one, and only then rounded.
+    return times(share, apply("min", node, 1 - node) if len(shapes) == 2 else node)

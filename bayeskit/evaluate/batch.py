@@ -38,7 +38,7 @@ class Batch:
         self._deferred: dict[str, Values] = {}
         self._latest: tuple[Rows, Values] | None = None
         for name in names:
-            if isinstance(values, Values) and values.is_deferred(name):
+            if isinstance(values, Values) and values.shape and values.is_deferred(name):
                 self._deferred[name], self.arrays[name] = values, np.broadcast_to(np.nan, values.shape)
             else:
                 self.arrays[name] = np.asarray(values[name])

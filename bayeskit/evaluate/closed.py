@@ -162,8 +162,8 @@ class ClosedForm(Route):
         return Answer(found[0], found[1], _ROUTE)
 
     def _mended(self, answer: Answer, question: str, rows: Rows, *arguments: Any) -> Answer:
-        if not (gaps := missing(answer.value.ravel())):
+        if not len(gaps := missing(answer.value.ravel())):
             return answer
-        again = np.unique(np.array(gaps) // answer.value.shape[1])
+        again = np.unique(gaps // answer.value.shape[1])
         picked = (each[again] if isinstance(each, np.ndarray) else each for each in arguments)
         return answer.put(again, getattr(self._numeric, question)(among(rows, again), *picked))

@@ -1,15 +1,17 @@
 """Any formula, compiled, and right in doubles.
 
-The compiled formula also bounds its own rounding error. Rows where the bound is too large go to mpmath.
-In a large batch, one bound serves most rows: see `screening`.
+The compiled formula also bounds its own rounding error. Rows where the bound is too large are tried with
+more digits (see `compensation`), and then go to mpmath. In a large batch, one bound serves most rows:
+see `screening`.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sympy import Basic, Expr, Indexed, Sum, Symbol
 
 from bayeskit.compile.graph import ZERO, Node, Operand, apply, select
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 #: The largest relative error that a compiled value may have, by its own worst-case bound.
 TOLERANCE = 1e-10
 _CHUNK = 1 << 18
+_NO_ROWS = np.empty(0, np.intp)
 _SCREENED_FROM = 1 << 16  # rows
 
 
@@ -136,6 +139,11 @@ class Evaluator:
         again = self._routine(len(out) > 1, False).doubtful(batch, rows, out)
         if self._is_checked and again is not None:
             out[:, again] = self._routine(len(out) > 1, True)(batch, among(rows, again))
+        if self._is_checked and len(gaps := missing(out[0])) and self._compensated:
+            closer = np.empty((2, len(gaps)))
+            if (again := self._compensated.doubtful(batch, among(rows, gaps), closer)) is not None:
+                closer[:, again] = np.nan
+            out[:, gaps] = closer[: len(out)]
         return None
 
     def _least_size(self, batch: Batch, values: Mapping[str, Any]) -> float:
@@ -176,6 +184,15 @@ class Evaluator:
 
         return Routine(self._quick[:1])
 
+    @cached_property
+    def _compensated(self) -> "Routine | None":
+        from bayeskit.compile.compensation import compensated
+        from bayeskit.evaluate.routine import Routine
+
+        if self._graph is None or (value := compensated(self._graph)) is None:
+            return None
+        return Routine(self._outputs(value, rounding_error(value, SILENT)))
+
     def _is_always_right(self, error: Error) -> bool:
         return error.absolute is ZERO and error.relative <= self.tolerance
 
@@ -209,11 +226,11 @@ class Evaluator:
         return -apply("fmin", rounding_error(floor).of(floor) - floor, 0)
 
 
-def missing(values: Floats) -> Sequence[int]:
+def missing(values: Floats) -> NDArray[np.intp]:
     """The positions of NaNs. A minimum finds that there are none in a fraction of the time."""
     if values.size == 0 or not math.isnan(values[0] if values.size == 1 else values.min()):
-        return ()
-    return np.flatnonzero(np.isnan(values)).tolist()
+        return _NO_ROWS
+    return np.flatnonzero(np.isnan(values))
 
 
 #: The evaluator of a formula, compiled once.

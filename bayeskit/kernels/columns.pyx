@@ -6,7 +6,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN, floor
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from bayeskit.kernels.vector cimport BLOCK, WIDTH, larger, padded, smaller, vectorised
+from bayeskit.kernels.vector cimport BLOCK, WIDTH, Bits, larger, padded, smaller, vectorised
 
 READABLE = tuple(map(np.dtype, (np.float64, np.float32, np.int64, np.int32)))
 
@@ -24,10 +24,6 @@ ctypedef fused number:
     float
     int64_t
     int32_t
-
-cdef union Bits:
-    uint64_t whole
-    double real
 
 
 cdef Column column_of(array, Py_ssize_t length) except *:

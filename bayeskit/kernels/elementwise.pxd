@@ -26,6 +26,9 @@ cpdef enum Op:
     LESS_EQUAL
     EQUAL
     SELECT
+    SUM_RESIDUE
+    PRODUCT_RESIDUE
+    LOG_RESIDUE
     EXP
     EXPM1
     LOG

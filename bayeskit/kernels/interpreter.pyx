@@ -5,9 +5,11 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, isfinite, log
 
 from bayeskit.kernels.elementwise cimport (
-    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, BETA_I_INV, GAMMA_P_INV, LOAD, LOG, LOG1P, LOOP, apply, fill, prepare,
+    ACCUMULATE, ACCUMULATE_LOG1P_SQUARE, ADD, BETA_I_INV, GAMMA_P_INV, LOAD, LOG, LOG1P, LOG_RESIDUE, LOOP,
+    SUM_RESIDUE, apply, fill, prepare,
 )
 from bayeskit.kernels.medians cimport quantiles
+from bayeskit.kernels.residues cimport residues
 from bayeskit.kernels.vector cimport BLOCK, WIDTH, padded, prefetch, product_of_parts, total_of, vectorised
 
 
@@ -152,6 +154,8 @@ cdef class Machine:
         cdef double* out = self.target if is_redirected else self.store + at.result * BLOCK
         if at.op == GAMMA_P_INV or at.op == BETA_I_INV:
             quantiles(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
+        elif SUM_RESIDUE <= at.op <= LOG_RESIDUE:
+            residues(at.op, padded(lanes), out, self.block[at.a], self.block[at.b])
         else:
             apply(at.op, lanes, out, self.block[at.a], self.block[at.b], self.block[at.c])
         self.block[at.result] = out

@@ -1,3 +1,6 @@
+from libc.stdint cimport uint64_t
+
+
 cdef extern from "vector.h":
     # The return type of a function that is built once for each width of vector. Such a function must be
     # private to its module.
@@ -8,6 +11,11 @@ cdef extern from "vector.h":
 cdef enum:
     BLOCK = 256  # lanes in a register
     WIDTH = 8  # lanes in the widest vector
+
+
+cdef union Bits:
+    uint64_t whole
+    double real
 
 
 cdef inline int padded(Py_ssize_t lanes) noexcept nogil:

@@ -49,3 +49,23 @@ def test_a_quantile_near_one_is_a_closed_form_within_its_stated_error(a, b, leve
         )
         assert abs(1 - gap - entry.value) <= entry.error < 1e-12 * gap + 1e-15
     assert entry.route == "closed form"
+
+
+@pytest.mark.parametrize("a", [40.1, 3000.3, 2e5])
+def test_a_median_at_large_shapes_is_a_closed_form_within_its_stated_error(a):
+    def halves(log_density, entry, reach):
+        """Whether the true median lies within the stated error, from the masses on the two sides."""
+        x = mp.mpf(entry.value)
+        height = log_density(x)
+        below, above = (
+            mp.quad(lambda t: mp.exp(log_density(t) - height), mp.linspace(x, end, 9)) for end in reach
+        )
+        return entry.route == "closed form" and abs(below + above) / 2 <= entry.error < 1e-14 * x
+
+    with mp.workdps(30):
+        shape, width = mp.mpf(a), 25 / a**0.5
+        median = GAMMA.posterior(a=a).summary()["median"]
+        assert halves(lambda t: (shape - 1) * mp.log(t) - t, median, (a * max(0, 1 - width), a * (1 + width)))
+        median = BETA.posterior(a=a, b=(b := 3 * a)).summary()["median"]
+        reach = (max(0, 1 - width) / 4, min(4, 1 + width) / 4)
+        assert halves(lambda t: (shape - 1) * mp.log(t) + (mp.mpf(b) - 1) * mp.log(1 - t), median, reach)
