@@ -1,7 +1,7 @@
-"""A graph with the rounding errors of its arithmetic and its logs added back, which nearly doubles its digits.
+"""A graph with the rounding errors of its arithmetic and its logs added back, which gains about five digits.
 
-The log evidence of a million trials is a sum of terms of size 1e7 that cancel to about 10. Here each value is a
-head, which is whatever double was computed, and a tail, which is the rest. The tails are ordinary nodes, so
+The log evidence of a million trials is a sum of terms of size 1e7 that cancel to about 10. Here each value is
+a head, which is whatever double was computed, and a tail, which is the rest. The tails are ordinary nodes, so
 `rounding` bounds the result like any other.
 """
 

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Expr, Piecewise, Symbol
+from sympy import Basic, Expr, Symbol
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.errors import DataError, ModelError
 from bayeskit.evaluate.batch import Floats
 from bayeskit.evaluate.keywords import as_numbers
+from bayeskit.families.finite import indicator
 from bayeskit.options import current
 from bayeskit.symbolic.parse import parse_expression
 
@@ -33,12 +35,18 @@ def as_levels(what: str, level: Any) -> Any:
     return levels
 
 
+def check_draws(size: Any, least: int = 0) -> None:
+    """Refuse a number of draws that is not a count."""
+    if not isinstance(size, Integral) or int(size) < least:
+        raise DataError(f"the number of draws is {size!r}, but it must be a whole number from {least}.")
+
+
 def indicator_of(source: Any, unknown: Symbol, names: Names) -> Expr:
     """The function that is one where an event holds, and zero elsewhere."""
     event = parse_expression(source, dict(names))
     if not isinstance(event, Boolean) or event.is_Symbol:
         raise ModelError(f"{event} is not an event. Write a comparison, such as {unknown} > 0.")
-    return Piecewise((1, event), (0, True))
+    return indicator(event)
 
 
 def function_of(source: Any, unknown: Symbol, names: Names) -> Expr:

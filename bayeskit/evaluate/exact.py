@@ -52,25 +52,29 @@ def exact(expr: Basic, values: Mapping[str, Any], bits: int = _DOUBLE) -> mpf:
         with working(precision + bits - _DOUBLE):
             walk = _Walk(values)
             value = walk.real(expr)
-            same = previous is not None and (
-                value == previous
-                or (mp.isnan(value) and mp.isnan(previous))
-                or abs(value - previous) <= mp.ldexp(abs(value), -bits) < mp.inf
-            )
-        # What cancels wholly at every precision is zero, or beyond the range of doubles.
-        if same and (not walk.cancelled or precision == _BITS[-1]):
-            return value
-        if precision == _BITS[-1] and abs(value) + abs(previous) < mpf(2) ** -1100:
-            return mp.zero
+            is_settled = previous is not None and _agree(value, previous, bits)
+            if is_settled and not walk.cancelled:
+                return value
+            if precision == _BITS[-1]:
+                # What cancels wholly at every precision is taken for zero, if its noise would not matter.
+                other = _Walk(values, noisy=True).real(expr) if is_settled else previous
+                if is_settled and (_agree(value, other, bits) or not mp.isfinite(value)):
+                    return value
+                if abs(value) + abs(other) < mpf(2) ** -1100:
+                    return mp.zero
         previous = value
     raise ConvergenceError(f"the formula's value does not settle with {_BITS[-1]} bits of precision.")
 
 
-class _Walk:
-    """One evaluation, at the working precision."""
+def _agree(a: mpf, b: mpf, bits: int) -> bool:
+    return a == b or (mp.isnan(a) and mp.isnan(b)) or abs(a - b) <= mp.ldexp(abs(a), -bits) < mp.inf
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        self.values = values
+
+class _Walk:
+    """One evaluation, at the working precision. If `noisy`, a sum that cancels is as large as it may be."""
+
+    def __init__(self, values: Mapping[str, Any], noisy: bool = False) -> None:
+        self.values, self.noisy = values, noisy
         self.cancelled = False
         self.indices: dict[Basic, int] = {}
         self.known: dict[Basic, Any] = {}
@@ -155,8 +159,10 @@ class _Walk:
             total += term
             is_exact = total == 0 and mp.isint(term * 2**20) and abs(term) < 2**40
             largest = mp.zero if is_exact and len(terms) > 2 else max(largest, abs(term))
-        if abs(total) < mp.ldexp(largest, 64 - mp.prec):
-            self.cancelled |= not (total == 0 and self._is_exactly(expr, 0))
+        noise = mp.ldexp(largest, 64 - mp.prec)
+        if abs(total) < noise and not (total == 0 and self._is_exactly(expr, 0)):
+            self.cancelled = True
+            return noise if self.noisy else total
         return total
 
     def _is_exactly(self, expr: Expr, number: int) -> bool:

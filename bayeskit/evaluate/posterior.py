@@ -15,7 +15,7 @@ from bayeskit.derive.recognise import Match
 from bayeskit.errors import DataError, ImproperPosteriorError, ModelError, UndefinedError
 from bayeskit.evaluate import decisions
 from bayeskit.evaluate.answers import Answer, Route, joined, refusal
-from bayeskit.evaluate.arguments import as_levels, as_points, by_row, function_of, indicator_of
+from bayeskit.evaluate.arguments import as_levels, as_points, by_row, check_draws, function_of, indicator_of
 from bayeskit.evaluate.atoms import Atoms
 from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
 from bayeskit.evaluate.closed import ClosedForm
@@ -203,8 +203,7 @@ class Posterior:
 
     def sample(self, size: int, rng: Any = None, /) -> Any:
         """Independent draws, along a new first axis. `rng` is a NumPy generator or a seed."""
-        if not isinstance(size, int | np.integer) or size < 0:
-            raise DataError(f"the number of draws is {size!r}, but it must be a whole number.")
+        check_draws(size)
         rng = np.random.default_rng(rng)
         if isinstance(self._route, ClosedForm) and (draws := self._route.draws(size, rng)) is not None:
             return self.values.mask(draws)
@@ -213,8 +212,7 @@ class Posterior:
 
     def monte_carlo(self, size: int, rng: Any = None, /) -> Summary:
         """The mean and the median of some draws, with their standard errors."""
-        if not isinstance(size, int | np.integer) or size < 10:
-            raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 10.")
+        check_draws(size, 10)
         draws, route = self.sample(size, rng), f"sampled ({size} draws)"
         # The rank of the true median is binomial, with standard deviation sqrt(size)/2.
         low, median, high = np.quantile(draws, 0.5 + np.array([-1, 0, 1]) / math.sqrt(size), axis=0)
@@ -262,14 +260,8 @@ class Posterior:
     def _log_evidence(self, errors: bool = True) -> Entry:
         value, error, route = self._log_normalizer(errors)
         for prior in self._priors:
-            try:
-                with self.options.in_force(on_error="raise"):
-                    total = Posterior(prior, self.values)._log_normalizer(errors)
-            except ImproperPosteriorError:
-                raise ImproperPosteriorError(
-                    f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a "
-                    "proper prior, or use log_normalizer(), which integrates the densities as typed."
-                ) from None
+            with self.options.in_force(on_error="raise"):
+                total = log_prior_total(prior, self.values, errors=errors)
             value, error = value - total.value, error + total.error if errors else None
         return Entry(value, error, route)
 
@@ -371,6 +363,22 @@ class Posterior:
         is_done = answer.status[:, None] == Status.DONE
         value, error = (np.where(is_done, each, np.nan) for each in (answer.value, answer.error))
         return replace(answer, value=value, error=error)
+
+
+def log_prior_total(
+    prior: Measure,
+    values: Values,
+    remedy: str = "use log_normalizer(), which integrates the densities as typed",
+    errors: bool = False,
+) -> Entry:
+    """The log of a typed prior's integral, by which an evidence is divided."""
+    try:
+        return Posterior(prior, values)._log_normalizer(errors)
+    except ImproperPosteriorError:
+        raise ImproperPosteriorError(
+            f"the prior of {prior.variable} is improper, so the evidence has no scale. "
+            f"Give it a proper prior, or {remedy}."
+        ) from None
 
 
 def _overwritten(function: np.ufunc, values: Any, *more: float) -> Any:

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
+from sympy import S
 
 from bayeskit.errors import ConvergenceError
 from bayeskit.evaluate.expected_loss import DECISION, ExpectedLoss
@@ -20,6 +21,7 @@ _POWERS = np.concatenate([-(10.0 ** np.arange(-9, 10)), [0], 10.0 ** np.arange(-
 _MOST_MINIMA = 12
 _WIDEST_RUN = 8
 _TIE = 1e-12
+_ACCURACY = 2e-9
 _TINY = 1e-300
 
 
@@ -49,6 +51,11 @@ def global_minimum(risk: ExpectedLoss) -> Any:
     beaten = ~_as_good(least, at_ends) | (best == ends).any(axis=0)
     if risk.discrete:
         beaten |= at_ends <= least
+    if len(minima) > 1:
+        # A periodic loss repeats its minimum, to the integrals' accuracy. The one in the posterior is meant.
+        inner, loss = _least(risk, np.where(_is_within(minima, points), minima, np.nan))
+        repeats = ~_is_within(best, points) & np.isclose(loss, least, rtol=_ACCURACY, atol=0)
+        best, beaten = np.where(repeats, inner, best), beaten & ~repeats
     doubtful = _doubtful(risk, _marks(risk, points), grid, slopes, minima)
     return np.where(beaten | np.isinf(least) | doubtful, np.nan, best)
 
@@ -80,6 +87,10 @@ def _doubtful(risk: ExpectedLoss, marks: Any, grid: Any, slopes: Any, minima: An
 
 def _as_good(loss: Any, other: Any) -> Any:
     return (loss <= other) | np.isclose(loss, other, rtol=_TIE, atol=0)
+
+
+def _is_within(decisions: Any, points: Any) -> Any:
+    return (decisions >= points[0]) & (decisions <= points[-1])
 
 
 def _column(values: Any, risk: ExpectedLoss) -> Any:
@@ -124,6 +135,10 @@ def _grid(risk: ExpectedLoss, points: Any) -> Any:
     valid = np.isfinite(grid) & np.isfinite(
         risk.value(risk.cost, {risk.theta.name: median, DECISION.name: grid})
     )
+    if risk.cost.as_numer_denom()[1].xreplace({DECISION: S.Zero}) == 0:
+        # A loss that falls without end just below zero, like (d - t)^2/d, is meant for positive decisions.
+        near, nearer = risk(_column([-1e-20, -1e-40], risk) * median)
+        valid &= (grid > 0) | ~((points[0] > 0) & (nearer < 1e10 * near) & (near < 0))
     grid = np.sort(np.where(valid, grid, np.where(valid, grid, np.inf).min(axis=0)), axis=0)
     repeated = np.all(grid[1:] == grid[:-1], axis=tuple(range(1, grid.ndim)))
     return grid[np.append(True, ~repeated)]

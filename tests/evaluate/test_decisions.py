@@ -209,3 +209,18 @@ def test_one_bad_row_is_named_or_costs_only_itself():
 def test_a_loss_that_does_not_fit_is_refused(loss, values, message):
     with pytest.raises(bk.BayeskitError, match=message):
         posterior(GAMMA).estimate(loss, **values)
+
+
+def test_the_precautionary_loss_is_taken_over_positive_decisions():
+    post = bk.Model("r ~ Gamma(a, rate=2)").posterior(a=[3, 40])
+    assert post.estimate(bk.Loss("(d - r)^2/d")) == pytest.approx(np.sqrt([3 * 4, 40 * 41]) / 2, rel=1e-9)
+
+
+def test_a_pole_at_zero_does_not_rule_out_a_negative_decision():
+    post = bk.Model("r ~ Gamma(3, rate=2)").posterior()
+    assert post.estimate(bk.Loss("(1/d + r)^2")) == pytest.approx(-2 / 3, rel=1e-9)
+
+
+def test_a_periodic_loss_gives_the_minimum_within_the_posterior():
+    post = bk.Model("m ~ VonMises(c, 3)").posterior(c=[1, -2.5])
+    assert post.estimate(bk.Loss("1 - cos(d - m)")) == pytest.approx([1, -2.5], abs=1e-8)

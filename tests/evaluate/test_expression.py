@@ -8,6 +8,7 @@ from sympy import IndexedBase, Sum, exp, log, symbols
 
 import bayeskit as bk
 from bayeskit.evaluate.batch import Batch
+from bayeskit.evaluate.exact import exact
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.symbolic.functions import gamma_p
 from bayeskit.symbolic.parse import parse_expression
@@ -108,3 +109,11 @@ def test_a_power_less_one_is_compiled_with_its_digits(point):
         if point > 0:
             [[found], _] = evaluator(log(1 - (1 - x) ** 301)).vouched(Batch({"x": point}, "x"), slice(0, 1))
             assert found == approx(float(mp.log1p(-((1 - mp.mpf(point)) ** 301))), rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize(
+    "text", ["exp(z^2)*erfc(-z) - 2*exp(z^2) + 1/z", "exp(z^2)*(sqrt(1 + exp(-z^2)) - 1) + 1/z"]
+)
+def test_terms_that_cancel_beyond_every_precision_are_not_taken_for_zero(text):
+    with pytest.raises(bk.ConvergenceError, match="does not settle"):
+        exact(parse_expression(text), {"z": 3000.0})
