@@ -14,16 +14,27 @@ from bayeskit.symbolic.parse_tree import Node
 
 _ARRAYS: dict[str, Rank] = {"a vector": "vector", "a square matrix": "matrix"}
 _SHORT_NAMES = {
-    "Normal": "n norm gaussian gauss dnorm",
-    "Uniform": "u unif dunif",
-    "Binomial": "b bin binom dbinom",
+    "Normal": "n norm gaussian gauss stdnormal",
+    "Uniform": "u unif",
+    "Binomial": "b bin binom",
     "Bernoulli": "ber bern",
-    "Poisson": "p po poi pois dpois",
-    "Exponential": "exp expon dexp",
+    "Poisson": "p po poi pois",
+    "Exponential": "exp expon",
     "StudentT": "t student",
     "InverseGamma": "ig invgamma",
-    "MultivariateNormal": "mvn mvnormal",
-    "Dirichlet": "dir",
+    "MultivariateNormal": "mvn mvnormal mvnorm mnorm multinormal",
+    "Dirichlet": "dir dirch",
+    "Laplace": "doubleexponential dexp",
+    "LogNormal": "lnorm",
+    "NegativeBinomial": "nb negbin nbinom negbinomial",
+    "ChiSquare": "chi2 chisq chisqr",
+    "Categorical": "cat",
+}
+# Families of Stan that take a parameter on another scale.
+_LINKED = {
+    "bernoullilogit": "Bernoulli(logistic(x))",
+    "binomiallogit": "Binomial(n, logistic(x))",
+    "poissonlog": "Poisson(exp(x))",
 }
 
 
@@ -37,16 +48,32 @@ def _family(node: Node) -> type[Law]:
             if node.kind == "name":
                 raise node.error(f"{name} needs brackets. Write {family.signature()}.")
             return family
-    if node.kind != "call":
-        raise node.error(
-            "a law must follow the ~, as in Normal(0, sd=1). To add laws, use Mixture([weights], [laws])."
-        )
-    for name, short in _SHORT_NAMES.items():
-        if _key(node.text) in short.split():
-            raise node.error(f"there is no family {node.text}. Write {LAWS[name].signature()}.")
+    if node.kind == "call":
+        raise node.error(f"there is no family {node.text}.{_likely_family(node.text)}")
+    # Half-Normal(1) has been read as a difference, and U[0, 1] as an index.
+    words = [part.text for part in node.args] if (node.kind, node.text) == ("sum", "-") else [node.text]
+    if meant := _known_as("".join(words)):
+        raise node.error(f"a family has a name of one word, and round brackets. Write {meant.signature()}.")
     raise node.error(
-        f"there is no family {node.text}.{suggestion(node.text, LAWS) or ' Use Density(f, lo, hi).'}"
+        "a law must follow the ~, as in Normal(0, sd=1). To add laws, use Mixture([weights], [laws])."
     )
+
+
+def _known_as(word: str) -> type[Law] | None:
+    spellings = {name: [_key(name), *_SHORT_NAMES.get(name, "").split()] for name in LAWS}
+    return next((LAWS[name] for name in LAWS if _key(word) in spellings[name]), None)
+
+
+def _likely_family(word: str) -> str:
+    """The sentences that lead from a misspelt name, or one from R, BUGS or Stan, to ours."""
+    if _key(word) in _LINKED:
+        return f" Write {_LINKED[_key(word)]}."
+    if word.startswith("d") and (family := _known_as(word[1:])):
+        spread = " The second argument is the sd in R, but the precision in BUGS." * word.endswith("norm")
+        return f" Write {family.signature()}, and mind the order.{spread}"
+    if family := _known_as(word):
+        return f" Write {family.signature()}."
+    return suggestion(word, LAWS) or " Use Density(f, lo, hi)."
 
 
 class _Argument(NamedTuple):

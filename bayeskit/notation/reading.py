@@ -154,6 +154,18 @@ class _Reader(Builder):
             raise node.error(
                 f"the index {node.text} cannot stand alone. Use a covariate such as t[{node.text}]."
             )
+        # Other letters are left alone: sigma_n, beside x[n], is usually the noise's.
+        stem, _, letter = node.text.rpartition("_")
+        if (
+            stem
+            and letter in ("i", "j")
+            and letter in self._letters.values()
+            and node.text not in self._targets
+        ):
+            raise node.error(
+                f"{node.text} would be one number for all the observations. "
+                f"Write {stem}[{letter}], or rename it."
+            )
         return super()._name(node)
 
     def _index(self, node: Node) -> Basic:

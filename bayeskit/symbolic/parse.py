@@ -41,6 +41,20 @@ _CALLS: dict[str, Callable[..., Any]] = {
     **_LOGIC,
     **FUNCTIONS,
 }
+# What other languages call them. The nearest spelling would mislead: logit is the inverse of inv_logit.
+_FOREIGN = {
+    "logistic(x)": "inv_logit invlogit ilogit expit plogis sigmoid",
+    "logit(p)": "qlogis",
+    "Phi(x)": "pnorm normcdf",
+    "Phiinv(p)": "qnorm norminv inv_phi probit",
+    "loggamma(x)": "lgamma gammaln loggam",
+    "polygamma(0, x)": "digamma",
+    "binomial(n, k)": "choose comb",
+    "log(1 + x)": "log1p",
+    "exp(x) - 1": "expm1",
+    "x^y": "pow power square",
+    "Piecewise((a, x > 0), (b, True))": "ifelse if_else where step",
+}
 _TAKE_TUPLES = ("Piecewise", "Sum", "Integral")
 # SymPy works these out digit by digit at whole numbers.
 _EAGER = ("polygamma", "zeta")
@@ -301,11 +315,7 @@ class Builder:
         if name in MATRIX_FUNCTIONS:
             return matrix_function(name, self._numbers(node))
         if name not in _CALLS:
-            # A near match to a real function, as besseli is to besselk, would be a different model.
-            if len(name) > 2 and name in sympy.functions.__all__:
-                raise node.error(f"the function {name} is not available. Write it in other terms.")
-            hint = suggestion(name, _CALLS) if len(name) > 2 or name.lower() in _CALLS else ""
-            raise node.error(f"there is no function {name}.{hint or f' To multiply, write {name}*(...).'}")
+            raise node.error(_no_function(name))
         if name in _TAKE_TUPLES:
             return _CALLS[name](*self._with_tuples(node))
         return (
@@ -337,11 +347,25 @@ class Builder:
             )
         values = [*self._values(node.args[:first]), *(tuple(self._values(pair.args)) for pair in pairs)]
         self._bound = outer
+        if node.text == "Sum":
+            limits.check_ranges(values[1:])
         if not first and not all(
             is_scalar(a) and isinstance(b, Boolean) and not b.is_Symbol for a, b in values
         ):
             raise node.error("each piece of a Piecewise is a value and then a comparison, or True.")
         return values
+
+
+def _no_function(name: str) -> str:
+    for ours, theirs in _FOREIGN.items():
+        if name.lower() in theirs.split():
+            return f"there is no function {name}. Write {ours}."
+    # A near match to a real function, as besseli is to besselk, would be a different model.
+    if len(name) > 2 and name in sympy.functions.__all__:
+        return f"the function {name} is not available. Write it in other terms."
+    hint = suggestion(name, _CALLS) if len(name) > 2 or name.lower() in _CALLS else ""
+    listing = ", and for a list [1, 2]" * (name == "c")
+    return f"there is no function {name}.{hint or f' To multiply, write {name}*(...){listing}.'}"
 
 
 def _applied(name: str, arguments: list[Expr]) -> Expr:

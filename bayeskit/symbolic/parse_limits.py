@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from math import prod
 
 from sympy import Add, Basic, Expr, Max, Min, Mul, Rational, log
 
@@ -14,6 +15,7 @@ MAX_TERMS = 20_000
 MAX_DEPTH = 60
 MAX_ARGUMENTS = 32
 MAX_SIZE = 1000
+MAX_SUMMED = 10**6
 
 # The largest constant argument of the functions whose cost grows with it.
 _COSTLY = (
@@ -84,6 +86,13 @@ def check_call(name: str, arguments: Sequence[Expr]) -> None:
                 raise ModelError(f"{name} is limited to numbers up to {_COSTLY[name]:,}.{hint}")
             if argument != 0 and abs(argument) < Rational(1, 10**MAX_ROOT_DIGITS):
                 raise ModelError(f"{name} is limited to numbers down to 1e-{MAX_ROOT_DIGITS}.")
+
+
+def check_ranges(ranges: Iterable[Sequence[Expr]]) -> None:
+    """Refuse a sum whose ranges, each ``(index, first, last)``, list too many terms."""
+    lengths = (last - first for _, first, last in ranges)
+    if prod(abs(length) + 1 for length in lengths if length.is_Rational) > MAX_SUMMED:
+        raise ModelError(f"a Sum is limited to {MAX_SUMMED:,} terms.")
 
 
 def check_constant(name: str, value: Expr) -> None:

@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bayeskit.errors import ModelError
-from bayeskit.symbolic.parse_tokens import Token, located
-
-MAX_NESTING = 40
+from bayeskit.symbolic.parse_tokens import MAX_NESTING, Token, located
 
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _LEVELS = {"or": 1, "and": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, "@": 6}
 _CHAINS = {1: "or", 2: "and", 4: "compare", 5: "sum", 6: "product"}
 _NOT, _UNARY = 3, 7
+# Words of other languages, which would otherwise be taken for a factor that lacks its *.
+_FOREIGN = {
+    "for": "Write a range as x[i] ~ ..., i = 1..n.",
+    "if": "Write Piecewise((a, x > 0), (b, True)).",
+    "iid": "Leave it out: x[i] ~ ... says that the observations are independent.",
+}
 
 
 class Node(NamedTuple):
@@ -92,6 +96,10 @@ class Parser:
         node = self._atom()
         if self.accept(".T"):
             node = Node("transpose", "", (node,), token.line)
+        if self.accept("^{"):  # A superscript ends where it shows: x²^3 is not x^(2^3).
+            node = Node("power", "", (node, self.expression()), token.line)
+            if not self.accept("}"):
+                raise self.unexpected("'}'")
         if self.accept("^"):
             return Node("power", "", (node, self.expression(_UNARY)), token.line)
         if self.next.kind in ("name", "number") or self.next.text in ("(", "√"):
@@ -101,6 +109,17 @@ class Parser:
     def _juxtaposed(self, node: Node) -> ModelError:
         left = node.text if node.kind in ("name", "number") else "(...)"
         right = "(...)" if self.next.text == "(" else self.next.text
+        for word in _FOREIGN.keys() & {left, right}:
+            return node.error(f"{word} has no meaning here. {_FOREIGN[word]}")
+        if node.kind == "call" and right in ("T", "I") and self._tokens[-2].text in ("[", "("):
+            return node.error(
+                f"{right} cannot follow {node.text}(...). Write Truncated(law, lo, hi), or a *."
+            )
+        if node.kind == "power" and node.args[0].kind == "name" and self.next.text == "(":
+            return node.error(
+                "a bracket follows a power. Write x^2*(...) for a product, sin(x)^2 for a function's power, "
+                "and an inverse or a family by its name, such as Phiinv or ChiSquare."
+            )
         call = f", or {left}({right}) for a function" * (node.kind == "name" and len(left) > 1)
         return node.error(f"{left} and {right} need an operator between them. Write {left}*{right}{call}.")
 

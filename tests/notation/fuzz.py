@@ -16,11 +16,14 @@ SEEDS = [
     "t ~ Density(Piecewise((t, t < 1), (2 - t, True)), 0, 2); x[i] ~ Uniform(0, Max(t, 1/2))",
     "b ~ MultivariateNormal(0, v*eye(2)); y ~ MultivariateNormal(H @ b + [1, 2], diag(d))",
     "t ~ Finite([0.1, 0.5], [1, 2]); c ~ Multinomial(n, [t, 1 - t]); k ~ Mass(t^k*(1 - t), 0, oo); observe c",
+    "θ ∼ Beta(α, 2·10⁻¹); yᵢ ∼ Normal(√θ·xᵢ − θ²/2 + θ^{k}, sd=σ₀), i = 1..n; assume α ≥ ½ && k > 0",
+    "m ~ Normal(Sum(c^k, (k, 0, 3)), 1); y ~ Normal(m + Integral(exp(-t^2), (t, 0, c)), 1)",
     "p ~ Dirichlet([1, 2, a]); c[i] ~ Categorical(p); b ~ Flat(); y[i] ~ Bernoulli(logistic(X[i] @ b))",
 ]
-WORD = re.compile(r"[\w.]+|\S")
+WORD = re.compile(r"[\w.]+|\^\{|&&|\S")
 EXTRA = (
     "0 -1 1e400 oo pi e True and or not < == .T @ ^ ² − σ \n # sqrt log gamma erf Sum inv det mean min Flat"
+    " T for dnorm θt x_i"
 )
 WORDS = sorted({word for seed in SEEDS for word in WORD.findall(seed)} | set(EXTRA.split(" ")))
 

@@ -146,6 +146,18 @@ def test_shapes_follow_from_the_families():
         ("m ~ Flat(); x[i] ~ Normal(m*i[i], 1)", "i is an index"),
         ("C ~ Flat(); x ~ MultivariateNormal(m, C)", "C is used as an array"),
         ("# nothing", "no random variable"),
+        ("α ~ Flat(); β ~ Flat(); y ~ Normal(α + βt, 1)", r"Write β\*t"),
+        ("b ~ Flat(); y[i] ~ Normal(b*x_i, 1)", r"Write x\[i\]"),
+        ("σ² ~ InverseGamma(1, 1); y ~ Normal(0, var=σ²)", "var=v"),
+        ("a ~ Flat(); m <- 2*a; y ~ Normal(m, 1)", "= in place of <-"),
+        ("a ~ Flat(); logit(p) = a; y ~ Bernoulli(p)", r"p = logistic\(a\)"),
+        ("a ~ Flat(); y ~ bernoulli_logit(a)", r"Bernoulli\(logistic"),
+        ("a ~ dnorm(0, 0.001)", "precision in BUGS"),
+        ("a ~ double_exponential(0, 1)", "Write Laplace"),
+        ("a ~ Half-Normal(1)", "Write HalfNormal"),
+        ("a ~ U[0, 1]", "Write Uniform"),
+        ("a ~ normal(0, 1) T[0,]", "Truncated"),
+        ("a ~ normal(0, 1); // prior", "A comment starts with #"),
     ],
 )
 def test_a_mistyped_model_gets_its_cause_and_fix(text, message):
@@ -164,6 +176,11 @@ def test_a_mistyped_model_gets_its_cause_and_fix(text, message):
 def test_a_model_survives_printing_and_pickling(text):
     model = Model(text)
     assert Model(str(model)) == model == pickle.loads(pickle.dumps(model))
+
+
+def test_names_that_only_look_like_products_or_indices_are_kept():
+    assert Model("μ ~ Normal(μp, sd=σμ)").symbols == ("mup", "sigmamu")
+    assert "sigma_n" in Model("A ~ Flat(); x[n] ~ Normal(A, sd=sigma_n)").symbols
 
 
 def test_mutated_models_are_accepted_or_refused_but_never_crash():
