@@ -34,6 +34,8 @@ class _Commands(click.Group):
             message, status = "interrupted.", INTERRUPTED
         except (BayeskitError, ImportError) as error:
             message, status = str(error), BAD_INPUT
+        except MemoryError:
+            message, status = "out of memory. If the data file is large, split it.", BAD_INPUT
         except OSError as error:
             message, status = f"{error.filename or 'a file'}: {error.strerror}.", BAD_INPUT
         except Exception as error:

@@ -12,9 +12,10 @@ import numpy as np
 from bayeskit.errors import DataError, ModelError
 from bayeskit.losses import LOSSES, BaseLoss, Loss
 from bayeskit.symbolic.parse import parse_expression, suggestion
-from bayeskit.symbolic.parse_tokens import canonical_name
+from bayeskit.symbolic.parse_tokens import MAX_LENGTH, canonical_name
 
 _MOST_BYTES = 2_000_000  # far past the parser's own limit
+_MOST_SHOWN = 60
 
 Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -75,8 +76,15 @@ def numbers(name: str, text: str) -> Any:
         if not value.is_Matrix:
             return float(value)
         entries = np.array(value, dtype=float)
-    except (ModelError, TypeError):
-        raise DataError(f"{name}={text} is not a number, or a list of numbers such as 1.2,0.4.") from None
+    except (ModelError, TypeError) as error:
+        if len(text) > MAX_LENGTH - len("[]"):
+            raise DataError(f"the value of {name} is too long to type. Pass it with --data.") from None
+        shown = text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}..."
+        # The parser's advice is about formulas, unless there are only numerals to mend.
+        cause = f": {error}" if isinstance(error, ModelError) and not re.search(r"[^\W\d]", text) else "."
+        raise DataError(
+            f"{name}={shown} is not a number, or a list of numbers such as 1.2,0.4{cause}"
+        ) from None
     return entries if text.replace(" ", "").startswith("[[") else entries[:, 0]
 
 

@@ -1,6 +1,7 @@
 """Where a command's output goes, and in which format."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -23,6 +24,14 @@ def chosen_format(named: str | None, output: str | None, formats: dict[str, str]
     if not (chosen := named or implied):
         raise click.UsageError(f"End the name {output} in {', '.join(formats)}, or pass --format.")
     return chosen
+
+
+def refuse_to_replace(source: str) -> None:
+    """Refuse an output file that is the file of observations, which its summary would wipe out."""
+    output = click.get_current_context().params.get("output")
+    with suppress(OSError):
+        if output and Path(output).samefile(source):
+            raise click.UsageError(f"-o would replace the data in {source}. Choose another name.")
 
 
 def deliver(pieces: Iterable[str], output: str | None) -> None:

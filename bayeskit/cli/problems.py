@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from sympy import Indexed
 
 from bayeskit.cli.arguments import numbers, pairs, progress, together
+from bayeskit.cli.output import refuse_to_replace
 from bayeskit.cli.sheet import Sheet, read_sheet
+from bayeskit.cli.summaries import refuse_closing_summary, refuse_summaries
 from bayeskit.cli.tables import Columns
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, DataError
@@ -197,7 +199,10 @@ def gather(
     for name in column.keys() - sheet.numbers.keys():
         raise DataError(f"{source} has no column {column[name]}. Its columns are {', '.join(sheet.cells)}.")
     observations = [name for name in sheet.numbers if name in names.indexed]
+    refuse_closing_summary(sheet)
     if observations:
+        refuse_summaries(sheet, observations, by)
+        refuse_to_replace(source)
         return _grouped(names, fixed, sheet, observations, by)
     if by and names.indexed:
         headings = " or ".join(sorted(names.indexed))
@@ -230,11 +235,15 @@ def _row_by_row(fixed: dict[str, Any], sheet: Sheet) -> Problems:
     return Problems(fixed, sheet, np.arange(len(sheet.lines))[:, None], shown)
 
 
+def _tallies(column: NDArray[np.float64]) -> bool:
+    """Whether a column numbers its rows from 0 or 1, or repeats their count."""
+    places = np.arange(len(column))
+    return any(np.all(column == tally) for tally in (places, places + 1, len(column)))
+
+
 def _grouped(
     names: Names, fixed: dict[str, Any], sheet: Sheet, observations: list[str], by: Collection[str]
 ) -> Problems:
-    for name in names.counts:  # The rows give the count. A column n beside them only numbers them.
-        sheet.numbers.pop(name, None)
     groups = defaultdict(list)
     for name in by:
         if "" in (labels := sheet.cells[name]):
@@ -246,6 +255,14 @@ def _grouped(
     keys = zip(*columns, strict=True) if by else [()] * len(sheet.lines)
     for row, key in enumerate(keys):
         groups[key].append(row)
+    for name in sheet.numbers.keys() & names.counts:
+        # The rows give the count. A column n may repeat it or number them, but frequencies would be lost.
+        column = sheet.numbers.pop(name)
+        if not (name in by or _tallies(column) or all(_tallies(column[rows]) for rows in groups.values())):
+            raise DataError(
+                f"{sheet.name}: column {name} neither numbers the rows nor gives their count. "
+                "Each row is one observation, so write frequencies out as rows, or else rename the column."
+            )
     for name in sheet.numbers.keys() - set(observations):
         for rows in groups.values():
             for row in np.compress(sheet.numbers[name][rows] != sheet.numbers[name][rows[0]], rows):

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from bayeskit.symbolic.parse_tokens import canonical_name
 # In a file of one column no delimiter shows. The first is then taken, so that 1,5 stays one cell.
 _DELIMITERS = "\t;,|"
 _LINES_ABOVE_HEADER = 100
-_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 class _Header(NamedTuple):
@@ -76,7 +75,6 @@ def read_sheet(
     if not rows:
         raise DataError(f"{name} has no rows under its header.")
     sheet = Sheet(name, list(rows), _columns(name, header, rows, places), {})
-    _refuse_totals(sheet)
     numeric = [symbol for symbol in places if symbol in symbols]
     mark = decimal or _mark(sheet, numeric, "," if delimiter == ";" and len(header.cells) > 1 else ".")
     sheet.numbers.update((symbol, _numbers(sheet, symbol, mark)) for symbol in numeric)
@@ -98,17 +96,25 @@ def _records(
 
 
 def _find_header(lines: list[str], name: str, wanted: Mapping[str, str]) -> tuple[str, _Header]:
-    """The row, and the delimiter, that show the most of the wanted headings."""
-    candidates = [
-        (d, _Header(*record)) for d in _DELIMITERS for record in _records(lines, name, d, strict=False)
-    ]
+    """The row, and the delimiter, that show the most of the wanted headings with numbers under them."""
+    candidates = []
+    for delimiter in _DELIMITERS:
+        records = list(_records(lines, name, delimiter, strict=False))
+        for at, (line, cells) in enumerate(records):
+            # A row of labels such as A, N and Y also looks like symbols, but it heads no numbers.
+            places = _match(cells, wanted).values()
+            under = (row[place] for _, row in records[at + 1 :] for place in places if place < len(row))
+            numeric = any(number(cell, mark) is not None for cell in under for mark in ".,")
+            rank = numeric, len(places), len(cells)
+            candidates.append((rank, delimiter, _Header(line, cells)))
     if not candidates:
         raise DataError(f"{name} is empty.")
-    delimiter, header = max(candidates, key=lambda c: (len(_match(c[1].cells, wanted)), len(c[1].cells)))
+    _, delimiter, header = max(candidates, key=itemgetter(0))
     if not _match(header.cells, wanted):
         raise DataError(
-            f"{name} has no column headed {' or '.join(wanted.values())}. "
-            f"Head the columns with the model's symbols, or pair them with --column SYMBOL=HEADING."
+            f"{name} has no column headed {' or '.join(wanted.values())}. Row {header.line} reads "
+            f"{', '.join(header.cells)!r:.200}. Head the columns with the model's symbols, or pair them with "
+            "--column SYMBOL=HEADING."
         )
     return delimiter, header
 
@@ -148,16 +154,6 @@ def _columns(
             names = [f"{heading} (column {at + 1})".strip() if taken else heading]
         columns.update(dict.fromkeys(names, column))
     return columns
-
-
-def _refuse_totals(sheet: Sheet) -> None:
-    """A closing row of totals would pass for one more observation."""
-    for column in sheet.cells.values():
-        if _TOTAL.fullmatch(column[-1]) and len(column) > 1 and not any(map(_TOTAL.fullmatch, column[:-1])):
-            raise DataError(
-                f"{sheet.place(-1)} is labelled {column[-1]!r}, so it may be a summary and not data. "
-                "Delete the row, or change its label."
-            )
 
 
 def _mark(sheet: Sheet, symbols: list[str], usual: str) -> str:

@@ -285,3 +285,42 @@ def test_output_is_the_same_however_many_rows_are_written_at_once(format, monkey
     monkeypatch.setattr("bayeskit.cli.tables._ROWS_AT_ONCE", 2)
     assert run("estimate", POLL, "a=1", "b=1", "--format", format, data=data).stdout == whole
     assert format != "csv" or list(csv.reader(io.StringIO(whole)))[1][0] == 'a, "b"'
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("site,y\na,1\nb,2\nTotal,3\n", "row 4 is labelled 'Total'"),
+        ("site,y\nTotal,3\na,1\nb,2\n", "row 2 is labelled 'Total'"),
+        ("site,y\na,1\nSubtotal,1\nb,2\nSubtotal,2\n", "row 3 is labelled 'Subtotal'"),
+        ("site,y\na,1\na,2\na Total,3\nb,2\n", "row 4 is labelled 'a Total'"),
+        ("site,y\na,1\nb,3\nMean,2\nMax,3\n", "row 4 is labelled 'Mean'"),
+        ("site,y\na,1\nb,2\n,3\n", "row 4 has no label"),
+        ("y,n\n0,12\n1,30\n", "column N neither numbers the rows"),
+    ],
+)
+def test_summaries_and_frequencies_do_not_pass_for_observations(data, message):
+    result = run("estimate", COUNTS, data=data)
+    assert result.exit_code == 2
+    assert message in result.output
+
+
+@pytest.mark.parametrize(
+    "data", ["grade,y\naverage,1\naverage,2\ngood,4\n", "note,y\na,1\nb,2\n,4\n", "N,y\n3,1\n3,2\n3,4\n"]
+)
+def test_ordinary_labels_and_a_count_leave_the_observations_as_they_are(data):
+    (row,) = records("estimate", COUNTS, data=data)
+    assert row["mean"] == pytest.approx((1 + 7) / (1 + 3))
+
+
+def test_the_output_does_not_replace_the_observations(tmp_path):
+    (path := tmp_path / "y.csv").write_text("y\n1\n2\n")
+    assert run("estimate", COUNTS, "--data", path, "-o", path).exit_code == 2
+    assert path.read_text() == "y\n1\n2\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [("1,000", "Write 1000"), ("1," * 30_000, "with --data")], ids=["comma", "long"]
+)
+def test_a_typed_value_that_is_refused_gets_its_cause(value, message):
+    assert message in run("estimate", COUNTS, f"y={value}").output

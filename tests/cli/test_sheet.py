@@ -30,6 +30,10 @@ def test_one_column_may_have_decimal_commas():
     assert list(read("y\n1,5\n2\n").numbers["y"]) == [1.5, 2]
 
 
+def test_a_row_of_labels_that_look_like_symbols_is_not_the_header():
+    assert list(read("y,smokes,drinks\n3,N,Y\n4,Y,Y\n").numbers["y"]) == [3, 4]
+
+
 def test_symbols_that_differ_only_in_case_keep_their_own_columns():
     assert list(read("n,y\n1,2\n", names=("N", "n", "y")).numbers) == ["n", "y"]
 
@@ -50,8 +54,7 @@ def test_symbols_that_differ_only_in_case_keep_their_own_columns():
         ("N;y\n1.234;1\n", "could mean"),
         ("y,y\n1,2\n", "two columns are headed y"),
         ('site,y\n"a,1\nb,2\n', "quotation mark"),
-        ("site,y\na,1\nb,2\nTotal,3\n", "row 4 is labelled 'Total'"),
-        ("u,v\n1,2\n", "no column headed N or y"),
+        ("u,v\n1,2\n", "no column headed N or y. Row 1 reads 'u, v'"),
         ("N,y\n", "no rows"),
         ("\n", "is empty"),
     ],
