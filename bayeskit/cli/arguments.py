@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
+from bayeskit.cli.output import refuse_to_replace
 from bayeskit.errors import DataError, ModelError
 from bayeskit.losses import LOSSES, BaseLoss, Loss
 from bayeskit.symbolic.parse import parse_expression, suggestion
@@ -35,6 +36,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 def model_text(_context: object, _parameter: object, argument: str) -> str:
     """The text of a model, from the file of that name if there is one."""
     if os.path.exists(argument):
+        refuse_to_replace(argument)
         if os.path.getsize(argument) > _MOST_BYTES:
             raise ModelError(f"{argument} is far too large to be a model. Pass data with --data.")
         try:
@@ -94,11 +96,12 @@ def losses(_context: object, _parameter: object, texts: Iterable[str]) -> list[B
 
 
 def _loss(text: str) -> BaseLoss:
-    call = re.fullmatch(r"([A-Za-z_-]+)(?:\((?:\w+=)?(.*)\))?", text)
+    call = re.fullmatch(r"([A-Za-z_-]+)(?:\((?:(\w+)=)?(.*)\))?", text)
     for name, kind in LOSSES.items():
-        spellings = {name.lower()} | ({name.lower().removesuffix("loss")} if call and not call[2] else set())
+        spellings = {name.lower()} | ({name.lower().removesuffix("loss")} if call and not call[3] else set())
         if call and re.sub("[-_]", "", call[1].lower()) in spellings:
-            return kind(call[2].strip("'\"")) if call[2] else kind()
+            keyword, value = call[2], (call[3] or "").strip("'\"")
+            return kind(**{keyword: value}) if keyword else kind(value) if value else kind()
     if text.isalpha():
         hint = suggestion(text, LOSSES) or f" The losses are {', '.join(LOSSES)}."
         raise ModelError(f"there is no loss {text}.{hint}")

@@ -12,6 +12,7 @@ output_option = click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False),
+    is_eager=True,  # It must be known by the time a model's file is read.
     help="Write to this file. Its ending chooses the format.",
 )
 
@@ -27,11 +28,11 @@ def chosen_format(named: str | None, output: str | None, formats: dict[str, str]
 
 
 def refuse_to_replace(source: str) -> None:
-    """Refuse an output file that is the file of observations, which its summary would wipe out."""
+    """Refuse an output file that is also an input, which the results would wipe out."""
     output = click.get_current_context().params.get("output")
     with suppress(OSError):
         if output and Path(output).samefile(source):
-            raise click.UsageError(f"-o would replace the data in {source}. Choose another name.")
+            raise click.UsageError(f"-o would replace the input {source}. Choose another name.")
 
 
 def deliver(pieces: Iterable[str], output: str | None) -> None:

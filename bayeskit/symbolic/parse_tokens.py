@@ -45,7 +45,7 @@ _SPECIAL_RUNS = {"ᵀ": ".T", "ᵢ": "[i]", "ⱼ": "[j]"}
 _DOUBTFUL = {
     re.compile(r"(?<![\w.])[0-9]+,0[0-9]+"): "{0} would be two numbers. Write 1000 or 0.05, with no comma.",
     re.compile(
-        r"(?<![\w.^])([0-9]+)·(?!10(?:\^|\*\*))([0-9]+)"
+        r"(?<![\w.^])([0-9]+)·([0-9]+)(?![0-9.^]|\*\*)"
     ): "{0} could mean {1}.{2} or {1}*{2}. Write one.",
     re.compile(r"([0-9]+) ?\(([0-9]+/[0-9]+)\)"): "{0} could mean ({1} + {2}) or {1}*({2}). Write one.",
     re.compile(

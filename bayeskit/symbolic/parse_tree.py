@@ -65,7 +65,11 @@ class Parser:
     def unexpected(self, wanted: str) -> ModelError:
         """The error for a next token that is not the one wanted."""
         found = "the end of the statement" if self.next.kind == "end" else repr(self.next.text)
-        hints = {"=": " Write == to compare.", "or": " Write Abs(x) for |x|."}
+        hints = {
+            "=": " Write == to compare.",
+            "or": " Write Abs(x) for |x|.",
+            ",": " Write a decimal as 0.5.",
+        }
         return located(
             self.next.line, f"expected {wanted}, but found {found}.{hints.get(self.next.text, '')}"
         )

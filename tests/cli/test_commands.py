@@ -313,6 +313,18 @@ def test_ordinary_labels_and_a_count_leave_the_observations_as_they_are(data):
     assert row["mean"] == pytest.approx((1 + 7) / (1 + 3))
 
 
+def test_a_loss_takes_only_its_own_keyword():
+    (row,) = records("estimate", "p ~ Uniform(0, 1)", "--loss", "Pinball(q=0.9)")
+    assert list(row.values())[-1] == pytest.approx(0.9)
+    assert "no parameter scale" in run("estimate", "p ~ Uniform(0, 1)", "--loss", "Linex(scale=2)").output
+
+
+def test_the_output_does_not_replace_the_model(tmp_path):
+    (path := tmp_path / "poll.txt").write_text(POLL)
+    assert run("derive", path, "-o", path).exit_code == 2
+    assert path.read_text() == POLL
+
+
 def test_the_output_does_not_replace_the_observations(tmp_path):
     (path := tmp_path / "y.csv").write_text("y\n1\n2\n")
     assert run("estimate", COUNTS, "--data", path, "-o", path).exit_code == 2
