@@ -10,8 +10,9 @@ from typing import NamedTuple
 from sympy import Abs, Add, Basic, Dummy, Expr, Piecewise, S, Symbol, exp, expand_mul, log, preorder_traversal
 
 from bayeskit.compile.centring import change_from
+from bayeskit.compile.fused import softplus, xlogx
 from bayeskit.compile.graph import ZERO, Node, apply, leaf
-from bayeskit.compile.logarithms import name, softplus, xlogx
+from bayeskit.compile.logarithms import name
 from bayeskit.compile.lower import RELATIONS, Lowering, as_affine, root_of
 from bayeskit.compile.terms import Terms, has_pole, linear_factors, logs_apart
 from bayeskit.symbolic.functions import logistic, logit

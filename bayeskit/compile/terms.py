@@ -7,7 +7,8 @@ from collections import defaultdict
 
 from sympy import Add, Basic, Expr, Indexed, Mul, Pow, S, Sum, Symbol, log
 
-from bayeskit.compile.logarithms import by_stirling, log1p, log_of, name, softplus, xlogx
+from bayeskit.compile.fused import log1p, softplus, xlogx
+from bayeskit.compile.logarithms import by_stirling, log_of, name
 from bayeskit.compile.lower import as_affine
 from bayeskit.symbolic.polynomials import factored
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from sympy import Abs, Add, Expr, Piecewise, S, cosh, exp, expand_mul, factorial, log, sinh
 
-from bayeskit.compile.logarithms import log1p, signed_logs
+from bayeskit.compile.fused import log1p
+from bayeskit.compile.logarithms import signed_logs
 from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count
 from bayeskit.evaluate.launch import answer_from, doubt_of, panels_of

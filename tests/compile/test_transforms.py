@@ -6,9 +6,9 @@ from pytest import approx
 
 from bayeskit.compile.centring import change_from
 from bayeskit.compile.derivative import derivative
+from bayeskit.compile.fused import stirling
 from bayeskit.compile.graph import ONE, leaf
 from bayeskit.compile.intervals import enclosure
-from bayeskit.compile.logarithms import stirling
 from bayeskit.compile.lower import Lowering
 from bayeskit.compile.rounding import UNBOUNDED, rounding_error
 from bayeskit.evaluate.batch import Batch

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sympy import Add, Expr, Function, S, Sum, Symbol, expand_mul, log, together
 
-from bayeskit.compile.logarithms import log1p, stirling
+from bayeskit.compile.fused import log1p, stirling
 from bayeskit.derive.elimination import Integrand
 from bayeskit.symbolic.functions import beta, loggamma
 from bayeskit.symbolic.measure import Measure
