@@ -16,6 +16,7 @@ from bayeskit.decide.hypotheses.narrative import classes_steps
 from bayeskit.decide.hypotheses.vectors import moments
 from bayeskit.decide.stakes import Stakes
 from bayeskit.errors import DataError, ModelError
+from bayeskit.evaluate.arguments import check_draws
 from bayeskit.evaluate.binding import own_axes
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.simulate import simulate
@@ -206,7 +207,7 @@ class BayesClassifier(Worked):
         if self.dimension is None:
             return self._line(bound).extent(_UNDRAWN)
         laws = [moments(each, bound) for each in self._scoring.alternatives.declarations]
-        ends = np.array([mean + side * 3.2 * np.sqrt(np.diag(cov)) for mean, cov in laws for side in (-1, 1)])
+        ends = np.array([mean + z * np.linalg.norm(root, axis=1) for mean, root in laws for z in (-3.2, 3.2)])
         return ends.min(axis=0), ends.max(axis=0)
 
     def grid(self, count: int, /, **values: Any) -> tuple[Array, bool]:
@@ -217,8 +218,7 @@ class BayesClassifier(Worked):
         """Labels drawn from the priors, and data by name drawn from their classes."""
         alternatives, bound = self._scoring.alternatives, self._single(values)
         rng = np.random.default_rng(rng)
-        if not isinstance(size, int | np.integer) or size < 0:
-            raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 0.")
+        check_draws(size)
         members = rng.choice(len(self.classes), size, p=self._scoring.stakes.numbers(bound)[0])
         parameters, draws = alternatives.parameters(bound), []
         for k, joint in enumerate(alternatives.joints):
@@ -231,9 +231,8 @@ class BayesClassifier(Worked):
 
     def simulated_error(self, size: int, rng: Any = None, /, **values: Any) -> Simulated:
         """The mean of :meth:`error_given` over drawn data, with its standard error."""
+        check_draws(size, 2)
         errors = self.error_given(**values | self.sample(size, rng, **values)[1])
-        if size < 2:
-            raise DataError("a standard error needs two draws or more.")
         return Simulated(float(errors.mean()), float(errors.std(ddof=1) / size**0.5))
 
     def derive(self, /, **fixed: Any) -> "DerivedClassifier":

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sympy import Basic, ImmutableMatrix, Indexed, Symbol
 
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import DataError, ImproperPosteriorError
+from bayeskit.evaluate.arguments import check_draws
 from bayeskit.evaluate.arithmetic import aligned, elementwise
 from bayeskit.evaluate.binding import bind
 from bayeskit.evaluate.listing import written_out
@@ -26,8 +26,7 @@ def simulate(joint: Joint, size: int, rng: Any, keywords: Mapping[str, Any]) -> 
 
     The axes of each array are the draws, any batch, the observations of an ``x[i]``, and any components.
     """
-    if not isinstance(size, Integral) or size < 0:
-        raise DataError(f"the number of draws is {size!r}, but it must be a whole number from 0.")
+    check_draws(size)
     declaration, rng = joint.declaration, np.random.default_rng(rng)
     random = {name_of(x) for variable in declaration.variables for x in leaves(variable.symbol)}
     needs = [x for x in declaration.symbols if name_of(x) not in random]

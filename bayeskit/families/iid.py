@@ -30,9 +30,5 @@ class IID(Law, abstract=True):
         Expr, Domain("a whole number from 1", lambda n: And(n >= 1, is_whole(n)), ("integer", "positive"))
     ]
 
-    @property
-    def normalised(self) -> bool:
-        return self.law.normalised
-
     def bind(self, variable: Expr) -> Self:
         return type(self)(self.law.bind(variable), self.count)

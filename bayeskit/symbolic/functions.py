@@ -123,8 +123,7 @@ class Phi(Special):
     def slope(self, x: Expr) -> Expr:
         return _normal_density(x)
 
-    def _eval_is_positive(self) -> bool | None:
-        return self._eval_is_real()
+    _eval_is_positive = Special._eval_is_real
 
     def _eval_rewrite_as_erfc(self, x: Expr, **hints: Any) -> Expr:
         return sympy.erfc(-x / sqrt(2)) / 2
@@ -140,8 +139,7 @@ class Q(Special):
     def slope(self, x: Expr) -> Expr:
         return -_normal_density(x)
 
-    def _eval_is_positive(self) -> bool | None:
-        return self._eval_is_real()
+    _eval_is_positive = Special._eval_is_real
 
     def _eval_rewrite_as_erfc(self, x: Expr, **hints: Any) -> Expr:
         return sympy.erfc(x / sqrt(2)) / 2
@@ -185,8 +183,7 @@ class logistic(Special):
     def slope(self, x: Expr) -> Expr:
         return logistic(x) * logistic(-x)
 
-    def _eval_is_positive(self) -> bool | None:
-        return self._eval_is_real()
+    _eval_is_positive = Special._eval_is_real
 
     def _eval_rewrite_as_exp(self, x: Expr, **hints: Any) -> Expr:
         return 1 / (1 + exp(-x))

@@ -153,7 +153,7 @@ def test_a_quadratic_rule_on_vectors():
     assert classifier.discriminants(y=[0.25, -0.5], **values)[1] == near(np.log(0.4) + density)
     batch = values | {"m1": [[1, 1], [1, 1], [9, 9]]}
     assert classifier.decide(y=[0.25, -0.5], **batch).tolist() == [1, 1, 2]
-    with pytest.raises(bk.DataError, match="C1 of y is not positive definite"):
+    with pytest.raises(bk.DataError, match="y, C1 must be positive definite"):
         classifier.decide(y=[0, 0], **values | {"C1": [[1, 2], [2, 1]]})
 
 

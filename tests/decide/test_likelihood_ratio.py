@@ -567,3 +567,9 @@ def test_large_batches_of_bayes_factors_vectors_and_logistic_noise_match_their_f
         np.testing.assert_allclose(
             shifted("Logistic({}, 1)").log_ratio(x=x[rows], A=1), expected[rows], atol=1e-9
         )
+
+
+def test_two_known_signals_make_one_correlator():
+    test = Ratio("x[i] ~ Normal(s[i], 1)", "x[i] ~ Normal(r[i], 1)")
+    rule = test.neyman_pearson(0.1, s=[1, 0, 1], r=[1, 2, -2], x=[0, 0, 0])
+    assert rule.power == near(stats.norm.sf(stats.norm.isf(0.1) - 13**0.5))

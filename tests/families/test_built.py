@@ -159,3 +159,22 @@ def test_typed_and_improper_laws_are_not_taken_to_total_one():
         assert not law.normalised
     with pytest.raises(ModelError, match="until a likelihood"):
         Jeffreys().measure(x)
+
+
+def test_a_shifted_law_moves_its_summaries():
+    law, reference = Gamma(3, rate=2).shifted(Rational(1, 2)).shifted(Rational(1, 2)), stats.gamma(3, 1, 0.5)
+    found = [law.mode(), law.quantile(0.3), law.upper_quantile(0.3), law.mgf(1)]
+    assert list(map(float, found)) == pytest.approx([2, reference.ppf(0.3), reference.isf(0.3), 8 * np.e])
+
+
+@pytest.mark.parametrize(
+    ("law", "mgf"),
+    [
+        (Finite([0, 1], [1, 3]), (1 + 3 * np.e) / 4),
+        (Mixture([1, 1], [Normal(0, 1), PointMass(0)]), (np.e**0.5 + 1) / 2),
+        (Truncated(Uniform(-3, 4), 0, 1), np.e - 1),
+    ],
+)
+def test_a_built_law_shifts_within_its_kind(law, mgf):
+    assert type(moved := law.shifted(2)) is type(law)
+    assert float(moved.mgf(1)) == pytest.approx(np.e**2 * mgf)

@@ -8,11 +8,11 @@ from bayeskit.decide.evaluation import law_of
 from bayeskit.decide.hypotheses.pair import Pair
 from bayeskit.decide.hypotheses.simple import SimplePair
 from bayeskit.decide.hypotheses.tidying import gathered, joined_logs
-from bayeskit.decide.laws.declared import unindexed
+from bayeskit.decide.hypotheses.vectors import GaussianPair
 from bayeskit.derive.joint import value_at
 from bayeskit.derive.recognise import normalise
 from bayeskit.derive.statistics import Reducer
-from bayeskit.notation.declaration import leaves
+from bayeskit.notation.declaration import leaves, unindexed
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.polynomials import factored
 from bayeskit.symbolic.solving import coefficients, isolate
@@ -42,7 +42,7 @@ def blends(pair: SimplePair, share: Expr) -> list[Measure] | None:
 def log_moment(pair: Pair, share: Expr, whole: bool) -> Expr | None:
     """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one observation."""
     if not isinstance(pair, SimplePair):
-        return pair.log_moment(share, whole)
+        return pair.log_moment(share, whole) if isinstance(pair, GaussianPair) else None
     total, measures = S.Zero, blends(pair, share)
     if measures is None:
         return None

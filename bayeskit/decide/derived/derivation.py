@@ -15,7 +15,7 @@ from bayeskit.decide.hypotheses.vectors import is_explicit
 from bayeskit.derive.summaries import Result
 from bayeskit.errors import ConvergenceError
 from bayeskit.evaluate.matrices import matrix_value
-from bayeskit.evaluate.values import Values
+from bayeskit.evaluate.values import Values, as_number
 from bayeskit.formula import Formula, verdict_step
 from bayeskit.notation.assembly import in_scalars
 from bayeskit.notation.declaration import leaves, name_of, plain
@@ -63,7 +63,7 @@ def formula(
     """
     kind, listed, is_shown = Result(expr).kind, in_components(alternatives), not expr.has(Form)
     if kind == "closed":
-        numeric = partial(matrix_value, expr) if expr.has(MatrixSymbol) else None
+        numeric = partial(_of_matrices, expr) if expr.has(MatrixSymbol) else None
     elif numeric is None:
         numeric = partial(for_each, partial(_value, check))
     declared = {*alternatives.symbols, *(name for joint in listed.bound for name in joint.names)}
@@ -113,6 +113,10 @@ def _interior(expr: Expr, alternatives: Alternatives) -> Iterator[Basic]:
         is_parameter = names and names <= parameters and not base.has(log, MatrixSymbol)
         if is_parameter and facts.nonnegative(base) and not facts.positive(base):
             yield plain(base) > 0
+
+
+def _of_matrices(expr: Expr, values: Values) -> Any:
+    return as_number(matrix_value(expr, values))
 
 
 def _nothing_to_check(values: Values) -> None:

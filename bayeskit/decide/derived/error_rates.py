@@ -3,22 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sympy import (
-    Add,
-    Basic,
-    Eq,
-    Expr,
-    Max,
-    Min,
-    Ne,
-    Piecewise,
-    Sum,
-    Symbol,
-    ceiling,
-    floor,
-    log,
-    oo,
-)
+from sympy import Add, Basic, Eq, Expr, Max, Min, Ne, Piecewise, Sum, Symbol, ceiling, floor, log, oo
 
 from bayeskit.decide.hypotheses.narrative import threshold_symbol
 from bayeskit.decide.hypotheses.pair import Pair, log_ratio_symbol

@@ -11,7 +11,7 @@ from sympy import Gt, Max, Piecewise, S, floor, nan, oo, piecewise_fold, sign, z
 from bayeskit.decide.evaluation import evaluate, law_of
 from bayeskit.decide.hypotheses.reduction import is_invented
 from bayeskit.derive.joint import Joint, joint_of, value_at
-from bayeskit.errors import ImproperPosteriorError, ModelError
+from bayeskit.errors import ModelError
 from bayeskit.evaluate import stand_ins
 from bayeskit.evaluate.binding import Values, bind
 from bayeskit.evaluate.matrices import matrix_value
@@ -48,7 +48,7 @@ def where_possible(joint: Joint, keywords: Mapping[str, Any], compute: Callable[
 
 def log_integral(joint: Joint, values: Values, cancelling: Set[str] = frozenset()) -> Any:
     """The log of the likelihood's mean over the priors. Those that are ``cancelling`` are taken as typed."""
-    from bayeskit.evaluate.posterior import Posterior
+    from bayeskit.evaluate.posterior import log_prior_total
 
     if not joint.declaration.unknowns:
         return log_likelihood(joint, values)
@@ -59,15 +59,9 @@ def log_integral(joint: Joint, values: Values, cancelling: Set[str] = frozenset(
                 f"with vectors, {min(loose - cancelling)} needs a proper prior of a known family."
             )
         return posterior_of(joint, values).log_evidence()
-    total = 0.0
-    for prior in (prior for prior in joint.unnormalised if prior.variable.name not in cancelling):
-        try:
-            total = total + Posterior(prior, values).log_normalizer()
-        except ImproperPosteriorError:
-            raise ImproperPosteriorError(
-                f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a proper "
-                "prior, or declare it alike, under one name, in both hypotheses."
-            ) from None
+    priors = (prior for prior in joint.unnormalised if prior.variable.name not in cancelling)
+    remedy = "declare it alike, under one name, in both hypotheses"
+    total = sum(log_prior_total(prior, values, remedy).value for prior in priors)
     return posterior_of(joint, values).log_normalizer() - total
 
 

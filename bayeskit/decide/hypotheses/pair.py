@@ -97,10 +97,6 @@ class Pair(ABC):
         """The statistic's family under each hypothesis, or None."""
         return None, None
 
-    def log_moment(self, share: Expr, whole: bool) -> Expr | None:
-        """``log ∫ f0^(1 - share) f1^share`` as a formula, for the ``whole`` of the data or for one item."""
-        return None
-
     @cached_property
     def sides(self) -> tuple[Basic, Basic]:
         """The conditions under which large and small values of the statistic favour H1."""

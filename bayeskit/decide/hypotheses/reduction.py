@@ -3,20 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sympy import (
-    Add,
-    And,
-    Basic,
-    Dummy,
-    Expr,
-    Piecewise,
-    S,
-    Sum,
-    besseli,
-    expand_log,
-    factor_terms,
-    oo,
-)
+from sympy import Add, And, Basic, Dummy, Expr, Piecewise, S, Sum, besseli, expand_log, factor_terms, oo
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.decide.evaluation import law_of

@@ -5,22 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from sympy import (
-    Abs,
-    Add,
-    And,
-    Expr,
-    Max,
-    Min,
-    Piecewise,
-    S,
-    Sum,
-    Symbol,
-    log,
-    nan,
-    oo,
-    sign,
-)
+from sympy import Abs, Add, And, Expr, Max, Min, Piecewise, S, Sum, Symbol, log, nan, oo, sign
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.decide.evaluation import evaluate, law_of

@@ -14,9 +14,9 @@ from bayeskit.decide.hypotheses.pair import Pair
 from bayeskit.decide.hypotheses.tidying import gathered
 from bayeskit.decide.laws.sums import SumLaw
 from bayeskit.decide.laws.terms import Observation
-from bayeskit.errors import DataError, ModelError
+from bayeskit.errors import ModelError
 from bayeskit.evaluate.arithmetic import blocks
-from bayeskit.evaluate.matrices import matrix_value
+from bayeskit.evaluate.matrices import covariance_root, matrix_value
 from bayeskit.evaluate.values import Values
 from bayeskit.families import MultivariateNormal, Normal
 from bayeskit.notation.declaration import Declaration
@@ -47,24 +47,17 @@ def _varies(declaration: Declaration) -> bool:
 
 
 def moments(declaration: Declaration, values: Values) -> tuple[Array, Array]:
-    """The observed vector's mean and covariance, after any axes for the batch and the observations."""
+    """The observed vector's mean and the root of its covariance, after any axes of batch and observations."""
     law, variable = normal_law(declaration), declaration.observed[0]
     over = variable.range if _varies(declaration) else None
     mean, cov = (matrix_value(each, values, over, dict(declaration.rows)) for each in law.values)
-    sds = np.sqrt(np.abs(np.diagonal(cov, axis1=-2, axis2=-1)))
-    if (np.abs(cov - cov.mT) > 1e-12 * sds[..., None] * sds[..., None, :]).any():
-        raise DataError(f"the covariance {law.cov} of {variable.name} is not symmetric.")
-    try:
-        np.linalg.cholesky(cov)
-    except np.linalg.LinAlgError:
-        raise DataError(f"the covariance {law.cov} of {variable.name} is not positive definite.") from None
-    return mean[..., 0], cov
+    return mean[..., 0], covariance_root(cov, f"{variable.name}, {law.cov}")
 
 
 def gaussian(declaration: Declaration, values: Values) -> Gaussian | None:
     """The law of each observed vector, or None if it differs between problems or between observations."""
-    mean, cov = moments(declaration, values)
-    return Gaussian(mean, np.linalg.cholesky(cov)) if (mean.ndim, cov.ndim) == (1, 2) else None
+    mean, root = moments(declaration, values)
+    return Gaussian(mean, root) if (mean.ndim, root.ndim) == (1, 2) else None
 
 
 def copies(declaration: Declaration, values: Values) -> int:
@@ -103,6 +96,7 @@ class GaussianPair(Pair):
         return Normal(-distance / 2, var=distance), Normal(distance / 2, var=distance)
 
     def log_moment(self, share: Expr, whole: bool) -> Expr | None:
+        """``log ∫ f0^(1 - share) f1^share``, for the ``whole`` of the data or for one vector."""
         null, other = self._laws
         if self._count is None:
             return None

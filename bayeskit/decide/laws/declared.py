@@ -11,12 +11,7 @@ from sympy.core.relational import Relational
 
 from bayeskit.decide.evaluation import Array, Curve, Numbers, evaluate, law_of, missing
 from bayeskit.decide.laws.terms import Observation
-from bayeskit.notation.declaration import Variable, leaves, name_of
-
-
-def unindexed(expr: Basic) -> Basic:
-    """The formula for one observation, with ``x`` for ``x[i]``."""
-    return expr.xreplace({x: Symbol(name_of(x), **x.assumptions0) for x in expr.atoms(Indexed)})
+from bayeskit.notation.declaration import Variable, leaves, name_of, unindexed
 
 
 def landmarks(x: Symbol, values: Numbers, *expressions: Basic) -> tuple[float, ...]:
@@ -74,7 +69,7 @@ def _from_ends(plain: Observation, law: Any, x: Symbol, function: Expr, values: 
 
 def _shifted(expr: Expr, x: Symbol, end: Expr, u: Symbol) -> Expr:
     """The expression at ``end + u``, with each sum that vanishes at the end written not to cancel."""
-    from bayeskit.compile.logarithms import log1p
+    from bayeskit.compile.fused import log1p
 
     def stable(part: Expr) -> Expr:
         moved = part.xreplace({x: end + u})

@@ -16,14 +16,13 @@ from bayeskit.decide.evaluation import evaluate, missing, require
 from bayeskit.decide.hypotheses.alternatives import Alternatives
 from bayeskit.decide.hypotheses.narrative import POWER, SIZE, H, hypotheses_step, values_steps
 from bayeskit.decide.hypotheses.simple import SimplePair
-from bayeskit.decide.laws.declared import unindexed
 from bayeskit.decide.rules.cuts import TIE
 from bayeskit.decide.rules.walk import Passage, passage
 from bayeskit.errors import ConvergenceError, DataError, ModelError
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.values import Values
-from bayeskit.notation.declaration import leaves, name_of
+from bayeskit.notation.declaration import leaves, name_of, unindexed
 from bayeskit.options import Options, current
 from bayeskit.render import Worked
 from bayeskit.symbolic.steps import Step, chain, expectation, label, step

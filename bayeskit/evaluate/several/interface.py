@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sympy import Add, Basic, Expr, MatrixSymbol, Symbol
-from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.elimination import Integrand
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, DataError, ImproperPosteriorError, ModelError
+from bayeskit.evaluate.arguments import check_draws, indicator_of
 from bayeskit.evaluate.keywords import as_numbers
-from bayeskit.evaluate.posterior import Posterior
+from bayeskit.evaluate.posterior import Posterior, log_prior_total
 from bayeskit.evaluate.several.solver import Solver
 from bayeskit.evaluate.summary import Entry, Summary
 from bayeskit.evaluate.values import Values, as_number
-from bayeskit.families.finite import indicator
 from bayeskit.losses import Absolute, Squared, ZeroOne, require_loss
 from bayeskit.notation.declaration import leaves, name_of
 from bayeskit.notation.vectors import components
@@ -201,10 +200,8 @@ class JointPosterior:
 
     def probability(self, event: Any, /, **values: Any) -> Any:
         """The probability of an event such as ``"p1 > p2"``. Keywords give the event's own symbols."""
-        event = parse_expression(event, self._names)
-        if not isinstance(event, Boolean) or event.is_Symbol:
-            raise ModelError(f"{event} is not an event. Write a comparison, such as {self._shown[0]} > 0.")
-        return as_number(np.clip(self._expect(indicator(event), values), 0, 1))
+        function = indicator_of(event, self._shown[0], tuple(self._names.items()))
+        return as_number(np.clip(self._expect(function, values), 0, 1))
 
     def expect(self, function: Any, /, **values: Any) -> Any:
         """The mean of a function such as ``"-a/b"``. Keywords give the function's own symbols."""
@@ -215,8 +212,7 @@ class JointPosterior:
 
     def sample(self, size: int, rng: Any = None, /) -> Any:
         """Draws along a new first axis. ``rng`` is a NumPy generator or a seed."""
-        if not isinstance(size, int | np.integer) or size < 0:
-            raise DataError(f"the number of draws is {size!r}, but it must be a whole number.")
+        check_draws(size)
         return self._answer(
             lambda: self._picked(self._draws(size, np.random.default_rng(rng)), self._shown), 1
         )
@@ -341,11 +337,5 @@ class JointPosterior:
             raise ModelError(
                 f"the typed prior of {prior.variable} depends on another unknown. Use log_normalizer()."
             )
-        try:
-            with self.options.in_force(on_error="raise"):
-                return Posterior(prior, self._values).log_normalizer()
-        except ImproperPosteriorError:
-            raise ImproperPosteriorError(
-                f"the prior of {prior.variable} is improper, so the evidence has no scale. Give it a proper "
-                "prior, or use log_normalizer(), which integrates the densities as they were typed."
-            ) from None
+        with self.options.in_force(on_error="raise"):
+            return log_prior_total(prior, self._values).value

@@ -62,8 +62,7 @@ def _linear(joint: Joint, given: Mapping[str, Any]) -> LinearModel | None:
             return None
     model = linear_model(declaration)
     # One coefficient and its noise are no work for a matrix, and have simpler formulas.
-    worthwhile = model and (declaration.has_arrays or len(model.coefficients) > 1)
-    return model if model and worthwhile else None
+    return model if model and (declaration.has_arrays or len(model.coefficients) > 1) else None
 
 
 @lru_cache(maxsize=256)

@@ -41,10 +41,7 @@ _CONSTANTS = {
     S.Exp1: symbol("e"),
     S.EulerGamma: Scripts(symbol("gamma"), words("E")),
     S.NaN: words("undefined"),
-    S.Reals: Glyph(r"\mathbb{R}", "ℝ", 0.8),
     S.Integers: Glyph(r"\mathbb{Z}", "ℤ", 0.8),
-    S.Naturals0: Scripts(Glyph(r"\mathbb{N}", "ℕ", 0.8), symbol("0")),
-    S.EmptySet: Glyph(r"\emptyset", "∅", 0.6),
 }
 _INVERSE = Glyph("-1", "-1", 1.3)
 _OPERATORS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Min": "min", "Max": "max", "sign": "sgn"}
@@ -63,7 +60,6 @@ _HEADS["loggamma"] = Row(operator("log"), boxes.APPLIED, symbol("Gamma"))
 # The letter, which argument is its subscript, and whether the function is an inverse.
 _SUBSCRIPTED = {
     "besseli": ("I", 0, False),
-    "besselk": ("K", 0, False),
     "marcum_q": ("Q", 0, False),
     "beta_i": ("I", 2, False),
     "beta_i_inv": ("I", 2, True),
@@ -141,9 +137,6 @@ class Expressions(Arithmetic):
 
     def _print_Tuple(self, expr: sympy.Tuple) -> Box:
         return Fence(self.listed(expr))
-
-    def _print_UnevaluatedExpr(self, expr: Expr) -> Box:
-        return self._print(expr.args[0])
 
     def _print_exp(self, expr: sympy.exp) -> Box:
         return self.call(operator("exp"), expr.exp) if self.notation.e_is_taken else super()._print_exp(expr)
@@ -224,9 +217,6 @@ class Expressions(Arithmetic):
         expr = expr.reversed if expr.lhs.is_number and not expr.rhs.is_number else expr
         return Row(self._print(expr.lhs), relation(expr.rel_op), self._print(expr.rhs))
 
-    def _print_Contains(self, expr: Basic) -> Box:
-        return joined(relation("in"), map(self._print, expr.args))
-
     def _connected(self, word: str, parts: Iterable[Box]) -> Box:
         return joined(Glyph(rf" \text{{ {word} }} ", f" {word} ", 2.4, "comma"), parts)
 
@@ -273,16 +263,6 @@ class Expressions(Arithmetic):
     def _print_Piecewise(self, expr: sympy.Piecewise) -> Box:
         cases = Cases(self.cases(expr))
         return cases.on_one_line() if self.slashes else cases
-
-    def _print_Interval(self, expr: sympy.Interval) -> Box:
-        brackets = "[("[bool(expr.left_open)] + "])"[bool(expr.right_open)]
-        return Fence(self.listed(expr.args[:2]), brackets)
-
-    def _print_FiniteSet(self, expr: sympy.FiniteSet) -> Box:
-        return Fence(self.listed(expr.args), "{}")
-
-    def _print_Union(self, expr: sympy.Union) -> Box:
-        return joined(Glyph(r" \cup ", " ∪ ", 1.2, "sum"), map(self._print, expr.args))
 
     def _print_MatrixSymbol(self, expr: sympy.MatrixSymbol) -> Box:
         return bold(self.notation.spelt(expr.name))

@@ -62,6 +62,9 @@ class PlainPrinter(StrPrinter):
     def _print_Determinant(self, expr: Expr) -> str:
         return f"det({self._print(expr.arg)})"
 
+    def _print_Trace(self, expr: Expr) -> str:
+        return f"trace({self._print(expr.arg)})"
+
     def _print_Identity(self, expr: Expr) -> str:
         return f"eye({self._print(expr.rows)})"
 

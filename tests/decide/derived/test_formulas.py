@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 from sympy import Rational, expand, log
 
 import bayeskit as bk
@@ -231,3 +231,19 @@ def test_a_ratio_is_proved_but_one_that_is_a_hair_off_is_not(h0, h1):
 
 def test_a_proved_formula_says_so():
     assert (DC.log_ratio().verify().status, SIGNS.boundary().verify().status) == ("proved", "proved")
+
+
+def test_results_with_no_closed_form_can_be_called():
+    test = derived("x[i] ~ Cauchy(0, 1)", "x[i] ~ Cauchy(A, 1)")
+    overlap = integrate.quad(lambda x: np.sqrt(stats.cauchy.pdf(x) * stats.cauchy.pdf(x, 1)), -np.inf, np.inf)
+    assert test.bhattacharyya_bound()(A=1, N=3) == near(overlap[0] ** 3 / 2, 1e-7)
+    # The ratio of one observation exceeds 2 from 1 to 3.
+    size = stats.cauchy.cdf(3) - stats.cauchy.cdf(1)
+    assert test.threshold()(A=1, N=1, pfa=size) == near(np.log(2), 1e-6)
+
+
+def test_chernoff_information_of_vectors_and_of_nested_supports():
+    vectors = derived("y ~ MultivariateNormal(0, C)", "y ~ MultivariateNormal(m, C)").chernoff_information()
+    assert str(vectors) == "trace(m.T @ inv(C) @ m)/8"
+    assert repr(vectors(m=[1, 2], C=np.eye(2))) == "0.625"
+    assert derived("y ~ Uniform(0, 1)", "y ~ Uniform(0, 2)").chernoff_information().expr == log(2)
