@@ -141,9 +141,7 @@ def contours(model: Model, across: str, up: str, /, *, ax: Axes | None = None, *
     law = model.posterior(**values)
     marginals, unknowns = [law[across], law[up]], getattr(law, "unknowns", ())
     names = [each.measure.variable.name for each in marginals]
-    if sorted(unknowns) != sorted(names) or any(
-        each.measure.lattice or each.measure.atoms for each in marginals
-    ):
+    if sorted(unknowns) != sorted(names) or any(each.measure.is_summed for each in marginals):
         raise ModelError(f"contours need a model whose only unknowns are the continuous {across} and {up}.")
     ax, spans = axes(ax), (_span([each], 0.002) for each in marginals)
     grid = np.meshgrid(*(np.linspace(span[0], span[-1], _GRID_SIDE) for span in spans))

@@ -46,6 +46,11 @@ class Measure:
         return (self.log_density, self.lower, self.upper, *(part for atom in self.atoms for part in atom))
 
     @property
+    def is_summed(self) -> bool:
+        """Whether any single value carries mass."""
+        return bool(self.lattice or self.atoms)
+
+    @property
     def has_density(self) -> bool:
         """Whether there is anything besides the atoms."""
         return self.log_density is not S.NegativeInfinity

@@ -20,7 +20,8 @@ from bayeskit.evaluate.several.features import features_of
 from bayeskit.evaluate.several.importance import Cloud, Estimate
 from bayeskit.evaluate.several.outskirts import Outskirts, infinite_signs_at
 from bayeskit.evaluate.several.peak import Peak, climb
-from bayeskit.evaluate.several.quadrature import Nested, event_of, is_discrete
+from bayeskit.evaluate.several.quadrature import Nested, event_of
+from bayeskit.evaluate.several.remote import require_fading
 from bayeskit.evaluate.several.summit import summit
 from bayeskit.evaluate.several.survey import Survey
 from bayeskit.evaluate.several.terrain import Terrain
@@ -29,6 +30,7 @@ from bayeskit.evaluate.values import Values
 from bayeskit.options import current
 
 _PROBED = 16  # sampled points, along whose axes a mean is tried for divergence
+_RAYS = 1024  # and those through which it is tried along a ray
 _LEAST_CHANCE = 1e-4  # A probability below this is found to a fraction of this.
 
 
@@ -123,7 +125,7 @@ class Density(Terrain):
                 found = Moments(*self.cloud.moments(places))
             elif quick := self._about_the_peak:
                 found = Moments(quick.mean[places], quick.covariance[np.ix_(places, places)])
-            elif not any(map(is_discrete, self.integrand.spaces)):
+            elif not any(space.is_summed for space in self.integrand.spaces):
                 found = self._integrated_moments(symbols) or found
             self._moments[symbols] = found
         return self._moments[symbols]
@@ -151,9 +153,7 @@ class Density(Terrain):
     def mean(self, x: Symbol) -> Estimate:
         """The mean of one unknown."""
         if x not in self._means:
-            centre, spread = (
-                (0.0, 0.0) if self.sampled or is_discrete(self.integrand.space(x)) else self.bulk(x)
-            )
+            centre, spread = (0.0, 0.0) if self.sampled or self.integrand.space(x).is_summed else self.bulk(x)
             found = self.average(x - centre_of(x), {centre_of(x).name: centre}, spread, x)
             self._means[x] = found._replace(value=found.value + centre)
         return self._means[x]
@@ -201,9 +201,10 @@ class Density(Terrain):
     def _sampled_average(self, function: Expr, values: Values) -> Estimate:
         unknowns, compiled = self.integrand.unknowns, evaluator(function, np.inf)
         if event_of(function) is None and not function.is_polynomial(*unknowns):
-            points = self.cloud.points[0][self.cloud.weights[0] > 0][:_PROBED]
-            if signs := infinite_signs_at(self.integrand, function, values, points):
+            points = self.cloud.points[0][self.cloud.weights[0] > 0]
+            if signs := infinite_signs_at(self.integrand, function, values, points[:_PROBED]):
                 return _infinite(signs)
+            require_fading(self, function, values, points[:_RAYS])
         return self.cloud.average(
             lambda points: compiled(values.with_({x.name: points[:, k] for k, x in enumerate(unknowns)}))
         )

@@ -8,7 +8,7 @@ import numpy as np
 from sympy import Expr, S, Symbol
 
 from bayeskit.derive.support import limit_of
-from bayeskit.errors import UndefinedError
+from bayeskit.errors import ConvergenceError, UndefinedError
 from bayeskit.evaluate.answers import Answer, Route
 from bayeskit.evaluate.arithmetic import elementwise
 from bayeskit.evaluate.batch import Floats, Rows, indices
@@ -16,7 +16,7 @@ from bayeskit.evaluate.posterior import LaplaceApproximation, Posterior
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.importance import Estimate
 from bayeskit.evaluate.several.profiles import profile
-from bayeskit.evaluate.several.quadrature import event_of, is_discrete
+from bayeskit.evaluate.several.quadrature import event_of
 from bayeskit.evaluate.several.rows import Densities
 from bayeskit.evaluate.summary import Entry
 from bayeskit.evaluate.values import Values, as_number
@@ -93,7 +93,7 @@ class Integrated(Route):
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
         event = event_of(function)
-        limit = None if event is None or is_discrete(self.measure) else limit_of(event, self.x)
+        limit = None if event is None or self.measure.is_summed else limit_of(event, self.x)
 
         def mean(row: Density, _: int, values: Values) -> Estimate:
             if limit:
@@ -140,6 +140,14 @@ class Marginal(Posterior):
             "2.5%": self._entry("a quantile", route.quantile, 0.025, False),
             "97.5%": self._entry("a quantile", route.quantile, 0.025, True),
         }
+
+    def _ask(self, what: str, question: Callable[..., Answer], *arguments: Any, **keywords: Any) -> Entry:
+        entry = super()._ask(what, question, *arguments, **keywords)
+        # A search for a decision tries points so far out that some fail, and needs the density at the rest.
+        is_strict = question == self._route.log_pdf and self.options.on_error == "raise"
+        if is_strict and np.isnan(entry.value).any():
+            raise ConvergenceError(f"the density of {self.measure.variable} cannot be integrated so far out.")
+        return entry
 
     def _mean_of(self, function: Expr, rows: Rows) -> Answer:
         # Tails and moments cost as much here as the mean itself, and may be refused where it is not.

@@ -12,7 +12,7 @@ from bayeskit.evaluate.several.axis import Axis
 from bayeskit.evaluate.several.density import Density
 from bayeskit.evaluate.several.importance import Estimate
 from bayeskit.evaluate.several.line import NODES, TO_SERIES, nodes_of
-from bayeskit.evaluate.several.quadrature import Nested, is_discrete
+from bayeskit.evaluate.several.quadrature import Nested
 
 _SHALLOW = 1e-4  # A tail of less mass is integrated afresh, so that it keeps its digits.
 _SAMPLED_TAIL = 5e-4
@@ -82,7 +82,7 @@ class Panelled:
             tails > 0, self._error * np.minimum(tails / _SHALLOW, 1) / np.exp(self.log_pdf(found).value), 0
         )
         low, median, high = self.draws(np.array([0.025, 0.5, 0.975]))
-        if (error > 1e-5 * (high - low + np.abs(found - median))).any():
+        if (np.isnan(error) | (error > 1e-5 * (high - low + np.abs(found - median)))).any():
             raise ConvergenceError(
                 f"a quantile of {self._x} lies in a gap between modes, where it is not determined."
             )
@@ -105,7 +105,7 @@ class Panelled:
         raise ConvergenceError(f"the quantile of {self._x} at {level:g} lies beyond what doubles resolve.")
 
     def log_pdf(self, points: Any) -> Estimate:
-        """The log-density: from the panels in the bulk, and elsewhere from the inner integrals themselves."""
+        """The log-density: from the panels in the bulk, and elsewhere from the inner integrals, or NaN."""
         inside = (points >= self._axis.lower) & (points <= self._axis.upper) & np.isfinite(points)
         u = self._axis.u_of_x(points)
         panel, local = self._place(u)
@@ -114,10 +114,6 @@ class Panelled:
         found = np.where(bulk, np.log(in_u) - self._axis.point(u)[1], -np.inf)
         if (rest := inside & ~bulk).any():
             found[rest] = Nested(self._row, self._x).log_density(points[rest]) - self._log_total
-        if np.isnan(found).any():
-            raise ConvergenceError(
-                f"the density of {self._x} at {points[np.isnan(found)][0]:g} could not be integrated."
-            )
         return Estimate(found, self._error)
 
     def mode(self) -> Estimate:
@@ -312,7 +308,7 @@ class Sampled:
 def profile(row: Density, x: Symbol) -> Any:
     """The marginal of an unknown, which the row keeps."""
     if x not in row.profiles:
-        if is_discrete(row.integrand.space(x)):
+        if row.integrand.space(x).is_summed:
             rule = Nested(row, x)
             logs, points = rule.log_masses()[0], rule.points()
             weights = np.exp(logs - logs.max())

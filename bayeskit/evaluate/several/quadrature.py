@@ -84,9 +84,7 @@ class Nested:
             self._sheets = Sheets(self._terrain, self.order, self._functions, self._values, self._tolerance)
             self.covered = self._sheets.covered
         with np.errstate(all="ignore"):
-            found = (
-                self._summed() if is_discrete(self._terrain.integrand.space(x)) else self._level({}, between)
-            )
+            found = self._summed() if self._terrain.integrand.space(x).is_summed else self._level({}, between)
         if np.isposinf(found.log_total[0]):
             raise ImproperPosteriorError(
                 f"the marginal density of {x} has an infinite integral. Use proper priors."
@@ -114,7 +112,7 @@ class Nested:
     def _level(self, outer: Outer, between: tuple[float, float]) -> Integrals:
         """For each row, the integrals over the next unknown and those inside it."""
         x = self.order[len(outer)]
-        if is_discrete(self._terrain.integrand.space(x)):
+        if self._terrain.integrand.space(x).is_summed:
             raise ModelError(f"{x} cannot be summed beside two other unknowns, unless both are continuous.")
 
         def at(row: Any, points: Any) -> Outer:
@@ -122,8 +120,8 @@ class Nested:
 
         axis, edges = self._terrain.placed(x)
         start, end = axis.u_of_x(np.array(between))
-        edges = np.append(edges, spikes(self._terrain, x))
-        each_row = [[edges, [start, start + 0.5, end - 0.5, end]] for _ in range(_count(outer))]
+        shared = [edges, spikes(self._terrain, x), [start, start + 0.5, end - 0.5, end]]
+        each_row = [shared.copy() for _ in range(_count(outer))]
         for row, places in self._landmarks(outer):
             each_row[row].append(places)
         firsts = [u[np.isfinite(u) & (u >= start) & (u <= end)] for u in map(np.concatenate, each_row)]
@@ -241,15 +239,10 @@ class Nested:
         return inner.mean_within(function, _SLIVER * sizes)
 
 
-def is_discrete(space: Measure) -> bool:
-    """Whether an unknown is summed over, at least in part."""
-    return bool(space.lattice or space.atoms)
-
-
 def is_alive(integrand: Integrand, inner: Measure, values: Mapping[str, Any]) -> Any:
     """Where the values of the other unknowns lie in the support, and leave room for the inner one."""
     room = elementwise(inner.upper)(values) - elementwise(inner.lower)(values)
-    alive = room >= 0 if is_discrete(inner) else room > 0
+    alive = room >= 0 if inner.is_summed else room > 0
     for relation in (r for r in integrand.support if not r.has(inner.variable)):
         alive = alive & elementwise(relation)(values)
     return alive
@@ -278,7 +271,7 @@ def _order(integrand: Integrand, outermost: Symbol | None) -> tuple[tuple[Symbol
     def depth(space: Measure) -> tuple[bool, int]:
         # Beside one other unknown a short sum goes outside. Any other is left to the one-unknown route.
         is_short = space.lattice and not space.atoms and not (space.upper - space.lower).is_infinite
-        place = -1 if is_short and len(integrand.spaces) == 2 else int(is_discrete(space))
+        place = -1 if is_short and len(integrand.spaces) == 2 else int(space.is_summed)
         return space.variable != outermost, place
 
     spaces = sorted(integrand.spaces, key=depth)

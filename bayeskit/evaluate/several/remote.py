@@ -1,6 +1,7 @@
 """Show, by bounds over boxes, that a function has no weight where the quadrature of its mean did not go."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,7 @@ from sympy import Abs, Add, Expr, Max, Piecewise, S, Symbol, log
 
 from bayeskit.compile.logarithms import log_of
 from bayeskit.derive.elimination import Integrand
-from bayeskit.errors import ConvergenceError
+from bayeskit.errors import ConvergenceError, ModelError
 from bayeskit.evaluate.several.surface import Surface
 from bayeskit.evaluate.several.survey import Frontier, spans
 from bayeskit.evaluate.several.terrain import Terrain
@@ -55,6 +56,15 @@ def require_nothing_beyond(
         raise ConvergenceError(
             "this mean could not be shown to be finite: its function cannot be bounded far from the mass."
         )
+
+
+def require_fading(terrain: Terrain, function: Expr, values: Values, points: Any) -> None:
+    """Raise if the function's size times the density rises again along a ray through any of the points."""
+    with suppress(ModelError):  # The function may be one that cannot be compiled.
+        surface = Surface(_weighted(terrain.integrand, function), values, terrain.surface.axes)
+        middle, level = points.mean(axis=0), np.fmax.reduce(surface.heights(points))
+        if any((surface.heights(middle + far * (points - middle)) > level).any() for far in (1e2, 1e4, 1e6)):
+            raise far_off()
 
 
 def _outside(terrain: Terrain, covered: Mapping[Symbol, tuple[float, float]]) -> tuple[Any, Any]:

@@ -27,7 +27,7 @@ _NEGLIGIBLE = 1e-2  # of the tolerance
 def is_smooth(terrain: Terrain, functions: Sequence[Expr]) -> bool:
     """Whether three unknowns have a density with no feature that could lie between the nodes."""
     integrand, unknowns = terrain.integrand, terrain.integrand.unknowns
-    if len(unknowns) != 3 or any(space.lattice or space.atoms for space in integrand.spaces):
+    if len(unknowns) != 3 or any(space.is_summed for space in integrand.spaces):
         return False
     if integrand.support or terrain.surface.kinks or not all(f.is_polynomial(*unknowns) for f in functions):
         return False

@@ -14,6 +14,9 @@ def test_counts_update_a_dirichlet_prior():
     assert post.pdf([0.2, 0.3, 0.5]) == pytest.approx(law.pdf([0.2, 0.3, 0.5]))
     np.testing.assert_allclose(post.cov(), law.cov())
     np.testing.assert_allclose(post.mode(), np.array([3, 6, 12]) / 21)
+    shares = np.array([3, 6, 12]) / 21
+    np.testing.assert_allclose(post.laplace().cov, (np.diag(shares) - np.outer(shares, shares)) / 21)
+    np.testing.assert_allclose(post.sample(10_000, 1).mean(axis=0), law.mean(), atol=0.004)
     assert post["p[2]"].median() == pytest.approx(stats.beta(7, 17).median())
     assert post.probability("p[1] < p[2]") == pytest.approx(special.betainc(4, 7, 0.5), rel=1e-8)
     assert post.log_evidence() == pytest.approx(stats.dirichlet_multinomial([1, 2, 1], 20).logpmf([3, 5, 12]))

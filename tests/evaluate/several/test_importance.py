@@ -34,6 +34,13 @@ def test_a_sampled_marginal_has_the_whole_interface(post):
     assert post.probability("b[5] + b[6]/2 > 1") == pytest.approx(stats.loggamma(4).sf(1), abs=3e-3)
 
 
+def test_a_mean_that_diverges_only_along_a_diagonal_is_refused(post):
+    # Far below zero the log-density falls only linearly.
+    with pytest.raises(bk.ConvergenceError, match="may be infinite"):
+        post.expect("exp(b[5]*b[6]/1000)")
+    assert post.expect("exp(b[6])") == pytest.approx(11, rel=1e-3)
+
+
 def test_sampling_is_seeded(post):
     again = bk.Model("b ~ Flat(); y[i] ~ Poisson(exp(X[i] @ b))").posterior(X=X, y=COUNTS)
     np.testing.assert_array_equal(again.mean(), post.mean())
@@ -69,3 +76,11 @@ def test_separable_classes_raise():
 def test_beyond_the_limits_the_error_points_to_a_sampler(prior, size):
     with pytest.raises(bk.ModelError, match="limit is 3, or 25 .* PyMC or Stan"):
         bk.Model(f"b ~ {prior}; y[i] ~ Poisson(exp(X[i] @ b))").posterior(X=np.eye(size), y=[1] * size).mean()
+
+
+def test_a_sampled_posterior_gives_draws_and_a_shortest_interval(post):
+    law = stats.loggamma(11)
+    assert post.sample(10_000, 1)[:, 5].mean() == pytest.approx(law.mean(), abs=law.std() / 25)
+    ((lower, upper),) = post["b[6]"].hdi(0.9)
+    assert law.cdf(upper) - law.cdf(lower) == pytest.approx(0.9, abs=2e-3)
+    assert law.pdf(lower) == pytest.approx(law.pdf(upper), rel=0.1)

@@ -154,3 +154,23 @@ def test_a_formula_that_needs_no_data_checks_its_matrices_too(H, R, message):
     with pytest.raises(bk.DataError, match=message):
         covariance(H=H, R=R)
     np.testing.assert_allclose(covariance(H=np.diag([1e-9, 1e9]), R=np.eye(2)), np.diag([1e18, 1e-18]))
+
+
+@pytest.mark.parametrize("prior", ["4*v", "4"])
+def test_draws_and_curvature_with_unknown_noise(prior):
+    X, y = DESIGN[:12, :2], RESPONSE[:12]
+    text = f"v ~ InverseGamma(3, 2); b ~ Normal(0, var={prior}); y[i] ~ Normal(X[i] @ b, var=v)"
+    post = bk.Model(text).posterior(X=X, y=y)
+
+    def log_joint(v, *b):
+        spread = 4 * v if "v" in prior else 4
+        squares = sum(c**2 for c in b) / spread + sum((y - X @ np.array(b)) ** 2) / v
+        return -10 * mpmath.log(v) - 2 / v - mpmath.log(spread) - squares / 2
+
+    steps = np.eye(3, dtype=int)
+    hessian = [[mpmath.diff(log_joint, post.mode(), (j + k).tolist()) for j in steps] for k in steps]
+    np.testing.assert_allclose(post.laplace().cov, -np.linalg.inv(np.array(hessian, float)), atol=1e-7)
+    draws = post.sample(40_000, 1)
+    assert (np.abs(draws.mean(axis=0) - post.mean()) < post.std() / 50).all()
+    assert draws.std(axis=0) == pytest.approx(post.std(), rel=0.03)
+    assert post.probability("b[1] + 2*b[2] > 2") == pytest.approx((draws @ [0, 1, 2] > 2).mean(), abs=0.01)

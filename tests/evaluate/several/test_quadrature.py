@@ -238,3 +238,31 @@ def test_a_posterior_pickles_after_use():
     post = posterior(BIOASSAY, dose=DOSE, y=[0, 1, 3, 5])
     median = post.median()
     assert pickle.loads(pickle.dumps(post)).median() == pytest.approx(median)
+
+
+def test_an_integrated_marginal_has_regions_curvature_and_decisions():
+    with bk.options(route="quadrature"):
+        post = bk.Model("a ~ Normal(0, 1); b ~ Normal(0, 1); y ~ Normal(a + b, 1)").posterior(y=1.5)
+    law, marginal = stats.norm(0.5, (2 / 3) ** 0.5), post["a"]
+    assert marginal.hdi(0.9)[0] == pytest.approx(law.interval(0.9))
+    assert marginal.laplace() == pytest.approx((0.5, 2 / 3))
+    assert marginal.probability("a > 1") == pytest.approx(law.sf(1))
+    assert marginal.estimate(bk.Window(0.3)) == pytest.approx(0.5)
+    assert marginal.log_normalizer() == pytest.approx(stats.norm.logpdf(1.5, 0, 3**0.5))
+    assert post.summary()["b 97.5%"].value == pytest.approx(law.ppf(0.975))
+    assert post.expected_loss(bk.Squared(), [0, 0.5]) == pytest.approx(4 / 3 + 1 / 4)
+    with pytest.raises(bk.ConvergenceError, match="so far out"):
+        marginal.log_pdf([0, 1e9])
+
+
+@pytest.mark.parametrize(
+    ("prior", "values", "masses"),
+    [
+        ("Poisson(4)", np.arange(60), stats.poisson.pmf(np.arange(60), 4)),
+        ("Finite([1, 2.5], [1, 3])", np.array([1, 2.5]), np.array([1, 3])),
+    ],
+)
+def test_a_summed_marginal_has_its_masses(prior, values, masses):
+    post = bk.Model(f"k ~ {prior}; m ~ Cauchy(0, 1); y ~ Normal(k + m, 1)").posterior(y=3)
+    weights = masses * special.voigt_profile(3 - values, 1, 1)
+    assert post["k"].pdf(values[:2]) == pytest.approx(weights[:2] / weights.sum())
