@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from fractions import Fraction
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any
 
@@ -347,6 +348,8 @@ class Builder:
             )
         values = [*self._values(node.args[:first]), *(tuple(self._values(pair.args)) for pair in pairs)]
         self._bound = outer
+        if first and not (isinstance(values[0], Expr) and all(map(is_scalar, chain(*values[1:])))):
+            raise node.error(f"{node.text} takes a formula, and numbers as the ends of its range.")
         if node.text == "Sum":
             limits.check_ranges(values[1:])
         if not first and not all(

@@ -2,6 +2,7 @@
 
 import random
 import re
+import signal
 import sys
 import time
 
@@ -41,22 +42,39 @@ def mutated(rng):
     return " ".join(words)
 
 
-def crashes(rng, attempts):
+def crashes(rng, attempts, read=Model):
     """Each text that raised anything but one of our errors, with what it raised."""
     for _ in range(attempts):
         text = mutated(rng)
         try:
-            Model(text)
+            read(text)
         except BayeskitError:
             pass
         except Exception as error:
             yield text, error
 
 
+def in_time(text):
+    """Read a model, or raise after some seconds, so that a hang is reported with its text."""
+    signal.alarm(20)
+    try:
+        Model(text)
+    finally:
+        signal.alarm(0)
+
+
+def overdue(*_):
+    raise TimeoutError
+
+
 if __name__ == "__main__":
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+    signal.signal(signal.SIGALRM, overdue)
     rng, end, found = random.Random(), time.monotonic() + float(sys.argv[1]), 0
     while time.monotonic() < end:
-        for text, error in crashes(rng, 100):
+        for text, error in crashes(rng, 100, in_time):
             found += 1
-            print(f"{text!r}: {error!r}")
+            print(f"{text!r}: {error!r}", flush=True)
     sys.exit(found > 0)

@@ -78,6 +78,7 @@ def test_names_that_sympy_reserves_are_ordinary(name):
         ("2·5", r"could mean 2.5 or 2\*5"),
         ("2·25", "could mean 2.25"),
         ("x > 0,5", "decimal as 0.5"),
+        ("Integral(x, (x, 0, True))", "ends of its range"),
         ("1½", r"\(1 \+ 1/2\)"),
         ("1\u202f000", "Write 1000"),
         ("Φ⁻¹(x)", "Phiinv"),
