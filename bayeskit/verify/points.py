@@ -8,7 +8,7 @@ from itertools import count, cycle, islice
 from random import Random
 from typing import Any, TypeAlias
 
-from sympy import Add, Basic, Eq, Expr, ImmutableMatrix, Indexed, Number, Rational, S, Symbol, floor
+from sympy import Add, Basic, Eq, Expr, ImmutableMatrix, Indexed, Number, Pow, Rational, S, Symbol, floor
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
@@ -113,8 +113,10 @@ class _Draw:
         """First what an equation or an aim calls for, then any value, then values near possible bounds."""
         name = name_of(symbol)
         others = {other: value for other, value in known.items() if other != name}
-        equations = [e for each in relations for e in each.atoms(Eq) if not e.has(floor)]
-        yield from (root for each in equations for root in _roots(each, name, others) if root.is_Rational)
+        # An equation under a "not" calls for nothing: meeting it would put every point in one corner.
+        equations = [e for each in relations for e in each.to_nnf(False).atoms(Eq) if not e.has(floor)]
+        roots = sorted({r for each in equations for r in _roots(each, name, others) if r.is_Rational})
+        yield from self.random.sample(roots, len(roots)) if len(roots) > 1 else roots
         if aims := [each for each in relations if each in self.aims]:
             yield from islice(self._aimed(symbol, aims, others), _TRIES // 2)
         for _ in range(_TRIES // 4):
@@ -169,9 +171,16 @@ def _roots(relation: Boolean, name: str, others: Mapping[str, Expr]) -> Iterator
     own = Symbol(name, real=True)
     values = {leaf: own if key == name else others.get(key, leaf) for leaf, key in _leaves(relation).items()}
     for gap in (*(each.lhs - each.rhs for each in relation.atoms(Relational)), *relation.atoms(Add)):
-        root = isolate(gap.xreplace(values), own, S.Zero)
+        root = isolate(_at(gap, values), own, S.Zero)
         if root is not None and root.is_comparable and abs(root) < _LARGEST:
             yield root if root.is_Rational else Rational(float(root))
+
+
+def _at(expr: Basic, values: Mapping[Expr, Expr]) -> Basic:
+    """The expression at some values. A varying power is rounded, as its exact value can take for ever."""
+    powers = [each for each in expr.atoms(Pow) if not each.exp.is_number]
+    rounded = {leaf: value.evalf(30) for leaf, value in values.items()} if powers else {}
+    return expr.xreplace({**values, **{each: each.xreplace(rounded) for each in powers}})
 
 
 def _rounded(symbol: Expr, value: float, digits: int = 3) -> Expr:
@@ -189,8 +198,8 @@ def _may_hold(relation: Boolean, known: Mapping[str, Expr]) -> bool:
     if not all(name in known for name in leaves.values()):
         return True
     try:
-        return relation.xreplace({leaf: known[name] for leaf, name in leaves.items()}) is not S.false
-    except TypeError:  # A side is complex or undefined here.
+        return _at(relation, {leaf: known[name] for leaf, name in leaves.items()}) is not S.false
+    except (TypeError, ValueError):  # A side is complex or undefined here.
         return False
 
 

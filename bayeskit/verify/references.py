@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sympy import Add, Expr, Rational, Sum, Symbol, sign
 
 from bayeskit.derive.joint import Joint
@@ -12,11 +13,14 @@ from bayeskit.evaluate.exact import exact
 from bayeskit.evaluate.expression import evaluator
 from bayeskit.families.finite import indicator
 from bayeskit.families.law import Scalar
+from bayeskit.notation.declaration import leaves, name_of
+from bayeskit.symbolic.functions import Special
 from bayeskit.symbolic.precision import mp
 from bayeskit.verify.numeric import RTOL, UNDERFLOW, Discrepancy, Reference, shown
 
 _LEVELS = (0, 0.025, 0.5, 0.975, 1)
 _ROUNDING = 1e-12
+_MODERATE = 10
 _LOOSE = 1e-6  # A mode or a minimum is found less sharply than a mean, and a far tail than the centre.
 
 
@@ -53,10 +57,16 @@ def of_logarithm(log_value: float) -> Reference:
 
 def far_along(expr: Expr, symbol: Symbol, point: Expr, values: Mapping[str, Any]) -> Reference:
     """A limit, from two values a long way towards it."""
-    near, nearer = (exact(expr.xreplace({symbol: _toward(point, k)}), values) for k in (15, 30))
+    others = (np.abs(values[name]) for name in map(name_of, leaves(expr) - {symbol}))
+    if any(((size > _MODERATE) | ((size > 0) & (size < 1 / _MODERATE))).any() for size in others):
+        raise ConvergenceError("no values were found at which the limit can be approached.")
+    # A tail area takes longer the larger its shapes are.
+    is_slow = point.is_infinite and any(a.has(symbol) for f in expr.atoms(Special) for a in f.args[:-1])
+    digits, settled = ((4, 6), 1e-2) if is_slow else ((15, 30), 1e-5)
+    near, nearer = (exact(expr.xreplace({symbol: _toward(point, k)}), values) for k in digits)
     if abs(nearer) > 1e6 * max(abs(near), 1):
         return Reference(mp.sign(nearer) * mp.inf, 0)
-    if not abs(nearer - near) <= 1e-5 * max(abs(near), 1):
+    if not abs(nearer - near) <= settled * max(abs(near), 1):
         raise ConvergenceError("the formula settles too slowly to be checked.")
     return Reference(nearer, abs(nearer - near) + _ROUNDING * abs(nearer) + UNDERFLOW)
 
@@ -80,7 +90,9 @@ def audit(joint: Joint, posterior: Any, values: Mapping[str, Any]) -> None:
             exact(measure.upper, values)
         ):
             continue
-        declared, reduced = (evaluator(each, 1.0)(point) for each in (raw, joint.log_likelihood))
+        declared, reduced = (
+            evaluator(each, 1.0, _LOOSE / 100)(point) for each in (raw, joint.log_likelihood)
+        )
         if evaluator(outside, 1.0)(point) > 0.5:
             raise Discrepancy(f"the posterior has mass at {x} = {shown(at)}, which the data rule out")
         if abs(declared - reduced) > _LOOSE * (1 + abs(declared)):

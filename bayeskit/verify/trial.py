@@ -17,12 +17,13 @@ from bayeskit.notation.declaration import Statistic
 from bayeskit.options import current
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.inverses import from_the_nearer_tail
+from bayeskit.symbolic.parse import by_name
 from bayeskit.symbolic.precision import mp
 from bayeskit.symbolic.printing import text
 from bayeskit.verify.branches import Region, branches, is_empty, turns
 from bayeskit.verify.digits import Gap
 from bayeskit.verify.identities import Identity, holds_by_simplifying, holds_evidently
-from bayeskit.verify.numeric import Comparison, Reference, agreement, shown
+from bayeskit.verify.numeric import UNDERFLOW, Comparison, Reference, agreement, shown
 from bayeskit.verify.points import Point, Space
 from bayeskit.verify.proofs import Proof
 from bayeskit.verify.shown import shown_value
@@ -61,7 +62,7 @@ class Trial:
         verdict = Verdict("undecided", "there is no second route to this result")
         if compare:
             compare = _remembered(compare)
-            verdict = agreement(compare, self.points(), wanted, "a numeric route gives the same")
+            verdict = self._agreement(compare, wanted, "a numeric route gives the same")
             # Where the numeric route cannot follow at all, more points would only take longer.
             for region in _some(branches(expr)) if verdict else ():
                 if (local := self._within(region, compare, wanted)).status == "failed":
@@ -90,7 +91,7 @@ class Trial:
         sides = from_the_nearer_tail(answer), from_the_nearer_tail(expr)
         gap = Gap(*sides, self._statistics) if exactly and not number and self._is_exact else None
         compare = _remembered(partial(self._differs, *sides, number, gap))
-        verdict = agreement(compare, self.points(), _ANSWER_POINTS, "the answer gives the same")
+        verdict = self._agreement(compare, _ANSWER_POINTS, "the answer gives the same")
         if verdict.status == "failed":
             return verdict
         tried: set[Region] = set()
@@ -106,11 +107,27 @@ class Trial:
             and (holds_evidently(identity) or holds_by_simplifying(identity))
         ):
             return Verdict("proved", "the answer and the formula are equal by algebra")
+        # Where a threshold is slightly off, a case of the answer overlaps the wrong case of the formula.
+        overlaps = (own + other for own in branches(answer) for other in branches(expr))
+        for region in _some(overlaps) if verdict else ():
+            if (local := self._within(region, compare, _ANSWER_POINTS)).status == "failed":
+                return local
         # A case that the answer shares with the formula may well be one that never arises.
         tried.update(branches(expr))
         if verdict and (missed := next((each for each in branches(answer) if each not in tried), None)):
             return Verdict("undecided", f"the answer could not be tried where {text(And(*missed))}")
         return verdict
+
+    def _agreement(self, compare: Comparison, wanted: int, routes: str) -> Verdict:
+        """The verdict at the usual points or, if their data are impossible, at data that are aimed."""
+        verdict = agreement(compare, self.points(), wanted, routes)
+        if verdict.status != "undecided" or not self.space:
+            return verdict
+        extremes = [each.symbol for each in self._statistics.values() if each.reduction in ("min", "max")]
+        named = (by_name(each, {x.name: x for x in extremes}) for each in self.space.conditions)
+        aims = tuple(dict.fromkeys(self._for_each_row(each) for each in named if each.has(*extremes)))
+        aimed = agreement(compare, self.space.points_where(aims) if aims else (), wanted, routes)
+        return verdict if aimed.status == "undecided" else aimed
 
     def _within(self, region: Region, compare: Comparison, usual: int) -> Verdict:
         """The verdict in a region, from those of the usual points that lie in it or else from new ones."""
@@ -158,7 +175,7 @@ class Trial:
     def _breaks(self, gap: Gap, compare: Comparison, point: Point) -> str | None:
         compare(point)  # It raises where the result does not exist.
         size = gap.at(self.bind(point))
-        is_real = size and not mp.isnan(size)
+        is_real = abs(size) > UNDERFLOW  # Below that, one side may have been taken for zero.
         return f"the formula misses an equation that defines it by {shown(abs(size), 3)}" if is_real else None
 
     def _differs(

@@ -124,3 +124,15 @@ def test_a_mode_that_may_lie_at_a_limit_need_not_be_a_level_point():
 
 def test_a_density_far_below_the_range_of_doubles_is_judged_by_its_logarithm():
     assert derive("x ~ Weibull(shape=k, scale=s)").pdf().verify()
+
+
+@pytest.mark.parametrize(("low", "high"), [("-c", "1.0001*c"), ("-0.9999999*c", "c")])
+def test_a_threshold_that_is_slightly_off_fails(low, high):
+    mode = derive("t ~ Uniform(-c, c); y ~ Normal(t, 1)").mode()
+    assert mode.check(f"Piecewise((-c, y < {low}), (c, y > {high}), (y, True))").status == "failed"
+
+
+def test_a_fault_in_an_exposure_is_found():
+    mean = derive("r ~ Gamma(a, rate=b); y[i] ~ Poisson(r*e[i])").mean()
+    assert mean.check("(a + sum(y))/(b + 2*sum(e))").status == "failed"
+    assert mean.check("(a + 2*sum(y))/(b + sum(e))").status == "failed"
