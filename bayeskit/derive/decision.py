@@ -3,7 +3,22 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from sympy import Abs, Derivative, Eq, Expr, Function, Piecewise, Pow, S, Symbol, atan, log, sign, tanh
+from sympy import (
+    Abs,
+    Derivative,
+    Eq,
+    Expr,
+    Function,
+    Piecewise,
+    Pow,
+    S,
+    Symbol,
+    atan,
+    log,
+    sign,
+    tanh,
+    together,
+)
 
 from bayeskit.derive import estimators
 from bayeskit.derive.estimators import Questions
@@ -99,6 +114,7 @@ def _weighted_quantile(cost: Expr, summaries: Summaries, given: tuple[Expr, ...]
     """A weight on a loss made of two straight lines joins the density."""
     measure, d = summaries.measure, summaries.root
     x, inside = measure.variable, summaries.facts.given(*interior(measure))
+    cost = cost.replace(Abs, lambda error: Abs(together(error)))
     weight, lines = cost.as_independent(d, as_Add=False)
     level = (
         estimators.quantile_level(lines, x, d, inside) if weight.has(x) and inside.positive(weight) else None

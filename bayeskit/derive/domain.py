@@ -5,6 +5,7 @@ from itertools import islice, product
 
 from sympy import (
     AccumBounds,
+    Basic,
     Dummy,
     Eq,
     Expr,
@@ -50,7 +51,7 @@ def domain_conditions(
     found, unproved = list[Condition](), list[Condition]()
     for condition in declaration.domain:
         relation = by_name(condition.relation, declaration.names)
-        if condition.relation in skip or facts.decide(_with_chances(relation)) is S.true:
+        if condition.relation in skip or facts.decide(with_chances(relation)) is S.true:
             continue
         holders = [prior for prior in priors if relation.has(prior.variable)]
         found += _at_corners(relation, condition.reason, holders, priors)
@@ -95,8 +96,8 @@ def _trial_points(prior: Measure, relation: Boolean) -> list[Expr]:
     return [*points, upper - _STEP if lower is -oo else (lower + upper) / 2]
 
 
-def _with_chances(relation: Boolean) -> Boolean:
-    """The relation with each link function replaced by some number between zero and one."""
+def with_chances(relation: Basic) -> Basic:
+    """A relation or a formula with each link function replaced by some number between zero and one."""
     return relation.xreplace(
         {link: 1 / (1 + Dummy(positive=True)) for link in relation.atoms(Phi, Q, logistic)}
     )

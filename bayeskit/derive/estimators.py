@@ -101,16 +101,20 @@ def _in_error(loss: Expr, x: Symbol, d: Symbol, facts: Facts) -> tuple[Symbol, l
     return error, [] if loss.has(x) else smooth_pieces(Piece(loss, -oo, oo), error, False, facts) or []
 
 
-def quantile_level(loss: Expr, x: Symbol, d: Symbol, facts: Facts) -> Expr | None:
-    """The level whose quantile minimises a loss made of two straight lines that meet at no error."""
+def unit_costs(loss: Expr, x: Symbol, d: Symbol, facts: Facts) -> tuple[Expr, ...]:
+    """The cost of a unit too low and too high, if the loss is two straight lines that meet at no error."""
     error, pieces = _in_error(loss, x, d, facts)
     if len(pieces) != 2 or pieces[0].upper != 0:
-        return None
+        return ()
     under, over = -pieces[0].formula.diff(error), pieces[1].formula.diff(error)
     meet = tidy(pieces[0].formula - pieces[1].formula).xreplace({error: S.Zero}) == 0
-    if not meet or any(cost.has(error) or not facts.positive(cost) for cost in (under, over)):
-        return None
-    return tidy(under / (under + over))
+    return (under, over) if meet and not (under.has(error) or over.has(error)) else ()
+
+
+def quantile_level(loss: Expr, x: Symbol, d: Symbol, facts: Facts) -> Expr | None:
+    """The level whose quantile minimises such a loss."""
+    costs = unit_costs(loss, x, d, facts)
+    return tidy(costs[0] / Add(*costs)) if costs and all(map(facts.positive, costs)) else None
 
 
 def window_width(loss: Expr, x: Symbol, d: Symbol, facts: Facts) -> Expr | None:

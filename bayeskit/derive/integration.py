@@ -11,12 +11,16 @@ from sympy import (
     Function,
     Indexed,
     Integral,
+    Mul,
     Piecewise,
+    Pow,
     S,
     Sum,
+    Symbol,
     besseli,
     erf,
     erfc,
+    exp,
     gammasimp,
     hyper,
     integrate,
@@ -38,6 +42,8 @@ from bayeskit.symbolic.tidy import exponential, size, tidy
 from bayeskit.symbolic.worker import attempt
 
 _LARGEST_READABLE = 150  # nodes
+# Two such factors make a gamma or a beta integral. Three make a hypergeometric one at best.
+_MOST_TRANSCENDENTALS = 2
 # The functions with which the integrator has a fair chance.
 _ELEMENTARY = frozenset(("exp", "log", "sin", "cos", "Abs", "Piecewise", "gamma", "factorial", "binomial"))
 
@@ -90,12 +96,32 @@ def searched(expr: Expr, facts: Facts, seconds: float) -> Expr | None:
             is_modest(each) for each in part.function.atoms(Add) if each.is_polynomial(*part.variables)
         ):
             return None  # It would be multiplied out, and no readable answer could come of that.
+        if len(_transcendentals(part.function, *part.variables)) > _MOST_TRANSCENDENTALS:
+            return None
         found = _attempted(part, seconds)
         # These are never readable, and even their signs take long to find.
         if found is None or found.has(hyper, meijerg) or (found := _readable(facts.refine(found))) is None:
             return None
         done[part] = found
     return tidy(expr.xreplace(done))
+
+
+def _transcendentals(expr: Basic, x: Symbol) -> set[Basic]:
+    """The factors of one term that no polynomial absorbs. All exponentials count as one."""
+    if isinstance(expr, Add | Piecewise):
+        terms = expr.args if expr.is_Add else (value for value, _ in expr.args)
+        return max((_transcendentals(term, x) for term in terms), key=len)
+    if isinstance(expr, Mul):
+        return set().union(*(_transcendentals(factor, x) for factor in expr.args))
+    if not isinstance(expr, Pow | exp) or expr.is_rational_function(x):
+        return set()
+    base, power = expr.as_base_exp()
+    if power.has(x):
+        return {S.Exp1}
+    if power.is_Integer and power > 0:
+        return _transcendentals(base, x)
+    # Any sum but a straight line, below the line or under a power, is as hard as two.
+    return {base, -base} if base.is_Add and base.diff(x).has(x) else {base}
 
 
 @lru_cache(maxsize=256)
@@ -112,11 +138,17 @@ def _evaluated(part: Integral | Sum) -> Expr:
     return gammasimp(unpolarify(found))
 
 
-def _readable(expr: Expr) -> Expr | None:
-    """The same in our own functions. None for anything that a textbook would not print."""
+def in_own_functions(expr: Expr) -> Expr:
+    """An answer of SymPy's with its incomplete gamma and error functions as a textbook writes them."""
     expr = expr.replace(lowergamma, lambda a, x: gamma(a) * gamma_p(a, x))
     expr = expr.replace(uppergamma, lambda a, x: gamma(a) * gamma_q(a, x))
     expr = expr.replace(erfc, lambda x: 2 * Q(sqrt(2) * x)).replace(erf, lambda x: 2 * Phi(sqrt(2) * x) - 1)
+    return from_sympy(expr)
+
+
+def _readable(expr: Expr) -> Expr | None:
+    """The same in our own functions. None for anything that a textbook would not print."""
+    expr = in_own_functions(expr)
     # SymPy writes Bessel's K as a difference of two I's, which cancel, and at a whole order to 0/0.
     strange = len(expr.atoms(besseli)) > 1 or any(
         type(f).__name__ not in FUNCTIONS for f in expr.atoms(Function)
@@ -125,5 +157,5 @@ def _readable(expr: Expr) -> Expr | None:
         Integral, Sum, S.ImaginaryUnit, S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity
     ):
         return None
-    expr = tidy(from_sympy(expr))
+    expr = tidy(expr)
     return expr if size(expr) <= _LARGEST_READABLE else None

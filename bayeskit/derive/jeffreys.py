@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from sympy import Abs, Add, Dummy, Expr, Ge, Mul, S, Symbol, expand_log, oo
+from sympy import Abs, Add, Dummy, Expr, Ge, Mul, S, Symbol, cos, expand_log, oo, sin
 from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.domain import with_chances
 from bayeskit.derive.expectation import mean_under
 from bayeskit.derive.pieces import interior
 from bayeskit.derive.statistics import Reducer
@@ -33,6 +34,7 @@ def jeffreys_prior(unknown: Variable, declaration: Declaration, reducer: Reducer
     if information is None:
         parts = [(_information(child, unknown), child.range) for child in children]
         information = Add(*(reducer.total(part, over) if over else part for part, over in parts))
+    information = information.xreplace({wave**2: 1 - sin(*wave.args) ** 2 for wave in information.atoms(cos)})
     information = factored(information).as_independent(theta, as_Add=False)[1]
     if information.has(*(other.symbol for other in declaration.unknowns if other is not unknown)):
         raise unknown.error(
@@ -48,7 +50,7 @@ def _half_log(information: Expr, facts: Facts) -> Expr:
     """Half the log of a positive product, with each factor turned to its positive side."""
     terms = []
     for base, power in (part.as_base_exp() for part in Mul.make_args(information)):
-        sign = facts.sign(base)
+        sign = facts.sign(with_chances(base))
         terms.append(power * log_of(sign * base if sign else Abs(base)) / 2)
     return Add(*terms)
 

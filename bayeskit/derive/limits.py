@@ -4,35 +4,142 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy
-from sympy import AccumBounds, Dummy, Expr, Limit, S, Symbol, ceiling, floor
+from sympy import (
+    Abs,
+    AccumBounds,
+    And,
+    Basic,
+    Dummy,
+    Eq,
+    Expr,
+    Heaviside,
+    Limit,
+    Max,
+    Min,
+    Mod,
+    Ne,
+    Or,
+    Piecewise,
+    S,
+    Symbol,
+    atan2,
+    ceiling,
+    erfinv,
+    floor,
+    sqrt,
+    together,
+)
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import Boolean
 
+from bayeskit.derive.integration import in_own_functions
 from bayeskit.derive.joint import Joint
+from bayeskit.derive.support import is_inequality
 from bayeskit.notation.declaration import Statistic
-from bayeskit.symbolic.functions import from_sympy, to_sympy
+from bayeskit.symbolic.functions import Phiinv, Special, beta_i_inv, gamma_p_inv, gamma_q_inv, to_sympy
 from bayeskit.symbolic.polynomials import is_modest
 from bayeskit.symbolic.tidy import size, tidy
 from bayeskit.symbolic.worker import attempt
 
 _LARGEST_CANCELLED = 100  # nodes
+_ENDLESS = (S.Infinity, S.NegativeInfinity)
+_UNDEFINED = (S.NaN, S.ComplexInfinity, AccumBounds, Limit)
+_JUMPS = (floor, ceiling, sympy.sign, Heaviside, Mod, atan2)
+
+
+class _NoLimit(Exception):
+    """The limit of some part was not found."""
 
 
 def limit_of(expr: Expr, symbol: Symbol, point: Expr, seconds: float) -> Expr | None:
     """The limit, taken from above at a finite point. None if it is not found in time."""
-    moving = Dummy(positive=True)
-    path = {symbol: sympy.sign(point) / moving if point.is_infinite else point + moving}
-    plugged = (
-        expr.xreplace({symbol: point})
-        if point.is_infinite and not expr.has(floor, ceiling, sympy.sign)
-        else S.NaN
-    )
-    if expr.is_rational_function(symbol) and size(expr) <= _LARGEST_CANCELLED and is_modest(expr):
-        plugged = sympy.cancel(expr.xreplace(path)).xreplace({moving: S.Zero})
-    if not plugged.has(S.NaN, S.Infinity, S.NegativeInfinity, S.ComplexInfinity, AccumBounds):
-        return tidy(plugged)
-    found = attempt(sympy.limit, to_sympy(expr.xreplace(path)), moving, 0, seconds=seconds)
-    if found is None or found.has(Limit, AccumBounds, S.NaN, S.ComplexInfinity, moving):
+    step = Dummy(positive=True)
+    path = sympy.sign(point) / step if point.is_infinite else point + step
+    try:
+        return tidy(_limit(_settled(expr.xreplace({symbol: path}), step), step, seconds))
+    except _NoLimit:
         return None
-    return tidy(from_sympy(found))
+
+
+def _settled(expr: Expr, step: Symbol) -> Expr:
+    """The formula with the cases that it ends up in, as the step falls to zero."""
+    return expr.xreplace({each: _in_the_end(each, step) for each in expr.atoms(Relational) if each.has(step)})
+
+
+def _in_the_end(relation: Relational, step: Symbol) -> Boolean:
+    """The lowest power of the step whose coefficient is not zero decides a comparison."""
+    top, bottom = together(relation.lhs - relation.rhs).as_numer_denom()
+    if not (gap := top * bottom).is_polynomial(step) or not is_modest(gap):
+        raise _NoLimit
+    holds = relation.func(0, 0)
+    for c in gap.as_poly(step).all_coeffs():
+        strictly, weakly = (And(relation.func(c, 0), Ne(c, 0)), Or(relation.func(c, 0), Eq(c, 0)))
+        if is_inequality(relation):
+            strictly, weakly = relation.strict.func(c, 0), relation.weak.func(c, 0)
+        holds = weakly if holds is S.true else Or(strictly, And(Eq(c, 0), holds))
+    return holds
+
+
+def _limit(expr: Expr, step: Symbol, seconds: float) -> Expr:
+    """From the limits of the parts where those settle it, and otherwise by SymPy."""
+    if not expr.has(step):
+        return expr
+    if isinstance(expr, Piecewise):
+        return Piecewise(*((_limit(value, step, seconds), case) for value, case in expr.args))
+    if isinstance(expr, Max | Min | Abs):
+        return expr.func(*(_limit(each, step, seconds) for each in expr.args))
+    if expr.is_rational_function(step) and size(expr) <= _LARGEST_CANCELLED and is_modest(expr):
+        top, bottom = sympy.cancel(expr).as_numer_denom()
+        (order,), lowest = bottom.as_poly(step).terms()[-1]
+        leading = top.xreplace({step: S.Zero}) / lowest
+        if order == 0:
+            return leading
+        if leading.is_positive or leading.is_negative:
+            return sympy.sign(leading) * S.Infinity
+    elif (found := _from_parts(expr, step)) is not None:
+        return found
+    if (centred := _at_centres(expr, step)) != expr:
+        return _limit(centred, step, seconds)
+    plain = to_sympy(expr)
+    # SymPy takes our functions for constants, and can pick the wrong case.
+    if any(each.has(step) for each in plain.atoms(Special, Piecewise, Max, Min)):
+        raise _NoLimit
+    found = attempt(sympy.limit, plain, step, 0, seconds=seconds)
+    if found is None or found.has(*_UNDEFINED, step):
+        raise _NoLimit
+    return in_own_functions(found).replace(erfinv, lambda u: Phiinv((u + 1) / 2) / sqrt(2))
+
+
+def _from_parts(expr: Expr, step: Symbol) -> Expr | None:
+    """The function of its arguments' limits, unless it jumps or an infinity within it may hide ``oo/oo``."""
+    if isinstance(expr, _JUMPS):
+        return None
+    try:
+        parts = [_limit(each, step, 0) for each in expr.args]
+    except _NoLimit:
+        return None
+    if not (expr.is_Add or expr.is_Mul or expr.is_Pow) and any(each in _ENDLESS for each in parts[:-1]):
+        return None
+    if expr.is_Pow and expr.exp.has(step) and (parts[0] in (0, *_ENDLESS) or parts[1] in _ENDLESS):
+        return None
+    there = expr.func(*parts)
+    return None if there.has(*_UNDEFINED) or (there.has(*_ENDLESS) and there not in _ENDLESS) else there
+
+
+def _at_centres(expr: Expr, step: Symbol) -> Expr:
+    """A product with each quantile of a gamma or a beta law replaced by its mean, if the shapes grow."""
+
+    def centre(part: Basic) -> Basic:
+        if part.func not in (gamma_p_inv, gamma_q_inv, beta_i_inv) or part.args[-1].has(step):
+            return part
+        total = sympy.Add(*part.args[:-1])
+        growth = (total * step).expand().xreplace({step: S.Zero})
+        if growth == 0 or growth.has(*_UNDEFINED):
+            return part
+        return part.args[0] / total if part.func is beta_i_inv else total
+
+    factors = sympy.Mul.make_args(expr)
+    return sympy.Mul(*(1 / centre(f.base) if f.is_Pow and f.exp == -1 else centre(f) for f in factors))
 
 
 def in_averages(expr: Expr, count: Symbol, joints: Sequence[Joint]) -> tuple[Expr, tuple[Joint, ...]]:

@@ -131,7 +131,8 @@ def _peak(piece: Piece, x: Symbol, facts: Facts) -> Found | None:
     if part == logistic(x):
         conditions += tuple(c for c in map(facts.decide, (level > 0, level < 1)) if c is not S.true)
     elif part not in (x, log(x)):
-        if part.as_base_exp()[0] not in (x, S.Exp1) or not inside.positive(x if part.is_Pow else part):
+        base = part.as_base_exp()[0]
+        if base.diff(x).has(x) or not inside.positive(base):
             return None
         conditions += () if facts.given(*conditions).nonnegative(level) else (level > 0,)
     root = isolate(part, x, level)

@@ -65,7 +65,7 @@ def _shorter(expr: Expr, other: Expr) -> Expr:
 def _rewritten(expr: Expr, facts: Facts) -> Expr:
     if isinstance(expr, Piecewise):
         return Piecewise(
-            *((_rewritten(value, facts), _with_joined_logs(condition)) for value, condition in expr.args)
+            *((_rewritten(value, facts.given(case)), _with_joined_logs(case)) for value, case in expr.args)
         )
     expr = _hyperbolic(_without_short_betas(expr))
     expr = _shorter(expr, _in_common_powers(expr, facts))
@@ -75,19 +75,25 @@ def _rewritten(expr: Expr, facts: Facts) -> Expr:
 
 
 def _with_positive_factors(expr: Expr, facts: Facts) -> Expr:
-    """``(1 - p) (1 - q)`` for ``(p - 1) (q - 1)``, where those are chances."""
+    """``(1 - p) (1 - q)`` for ``(p - 1) (q - 1)`` of chances, and ``(a - 1)/b`` for ``-(1 - a)/b``."""
 
-    def is_backward(part: Expr) -> bool:
+    def backwardness(part: Expr) -> float:
+        """Above a half if a bracket is better turned round, and a half if that makes no odds."""
         base, n = part.as_base_exp()
-        return bool(base.is_Add and len(base.args) == 2 and n.is_odd) and facts.nonnegative(-base)
+        if not (base.is_Add and n.is_odd) or size(base) > _LARGEST_EXPONENT or facts.nonnegative(base):
+            return 0
+        minus = sum(bool(term.as_coeff_Mul()[0].is_negative) for term in base.args)
+        return 1 if facts.nonnegative(-base) else minus / len(base.args)
 
     def turned(product: Mul) -> Expr:
-        backward = [each for each in product.args if is_backward(each)]
-        others = Mul(*(each for each in product.args if each not in backward))
-        if not backward or ((-1) ** len(backward) * others).as_coeff_Mul()[0].is_negative:
-            return product
-        forward = ((-base) ** n for base, n in (each.as_base_exp() for each in backward))
-        return Mul((-1) ** len(backward), others, *forward)
+        ranked = sorted(product.args, key=backwardness, reverse=True)
+        count = sum(backwardness(each) > 0.5 for each in ranked)
+        if ((-1) ** count * product.as_coeff_Mul()[0]).is_negative:
+            if count == len(ranked) or backwardness(ranked[count]) < 0.5:
+                return product
+            count += 1
+        forward = ((-base) ** n for base, n in (each.as_base_exp() for each in ranked[:count]))
+        return Mul((-1) ** count, *ranked[count:], *forward) if count else product
 
     return expr.replace(lambda part: part.is_Mul and sum(each.has(Add) for each in part.args) > 1, turned)
 

@@ -2,9 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
-from sympy import Add, And, Dummy, Expr, Function, Lambda, Mul, S, StrictGreaterThan, Sum, expand, log, oo
+from sympy import (
+    Add,
+    And,
+    Dummy,
+    Expr,
+    Function,
+    Lambda,
+    Max,
+    Min,
+    Mul,
+    Or,
+    S,
+    StrictGreaterThan,
+    StrictLessThan,
+    Sum,
+    expand,
+    log,
+    oo,
+)
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.kernel import Kernel, kernel_of
@@ -13,7 +32,7 @@ from bayeskit.derive.pieces import Piece, first_switch, smooth_pieces
 from bayeskit.derive.substitutions import Substitution, substitutions
 from bayeskit.derive.transformed import Transformed
 from bayeskit.errors import ModelError
-from bayeskit.families import Bernoulli, Finite, Mixture, PointMass, Truncated, families
+from bayeskit.families import Bernoulli, Exponential, Finite, Mixture, PointMass, Truncated, families
 from bayeskit.families.law import Family, Scalar
 from bayeskit.families.logs import log_of
 from bayeskit.families.typed import Typed
@@ -101,7 +120,19 @@ def normalise(measure: Measure, given: tuple[Boolean, ...] = (), prefer: type | 
         return None
     conditions = [c for part in parts for c in part.conditions]
     conditions += [facts.decide(part.lower < part.upper) for part in parts if part.law.continuous]
-    return Match(law, log_total, tuple(c for c in dict.fromkeys(conditions) if c is not S.true))
+    kept = tuple(c for c in dict.fromkeys(conditions) if c is not S.true)
+    # Between two kinks in either order, one piece needs the opposite of what another does.
+    gaps = [c.gts - c.lts for c in map(_without_extremes, kept) if getattr(c, "rel_op", "") in ("<", ">")]
+    return None if any(a + b == 0 for a, b in combinations(gaps, 2)) else Match(law, log_total, kept)
+
+
+def _without_extremes(condition: Boolean) -> Boolean:
+    """``y < 0`` for ``Min(0, y) < 0``."""
+    if isinstance(condition, StrictLessThan):
+        for side, kind in ((condition.lhs, Min), (condition.rhs, Max)):
+            if isinstance(side, kind):
+                return Or(*(condition.xreplace({side: each}) for each in side.args))
+    return condition
 
 
 def _truncated(part: Component) -> Scalar:
@@ -196,9 +227,10 @@ class _Search(NamedTuple):
         if any(mass.has(S.ComplexInfinity, S.NaN) for mass in masses):
             return None
         if points == [0, 1] and not Add(*masses).has(S.NegativeInfinity):
-            odds = tidy(exponential(masses[1] - masses[0]))
-            law = Bernoulli(tidy(odds / (1 + odds)))
-            return [Component(law, masses[0] + log(1 + odds), piece.lower, piece.upper)]
+            shared, rests = common_part(masses)
+            ways = ((masses[0], [S.Zero, masses[1] - masses[0]]), (shared, rests))
+            coins = (_coin(scale, *(tidy(exponential(each)) for each in logs)) for scale, logs in ways)
+            return [min(coins, key=lambda coin: size(coin.law.mean()))]
         return [
             Component(PointMass(at), mass, at, at)
             for at, mass in zip(points, masses, strict=True)
@@ -231,7 +263,7 @@ class _Search(NamedTuple):
         for candidate in self._candidates(kernel, constant, piece):
             if candidate.is_whole and not candidate.conditions:
                 return candidate
-            best = min(best or candidate, candidate, key=lambda c: (not c.is_whole, len(c.conditions)))
+            best = min(best or candidate, candidate, key=_awkwardness)
         if best is not None or depth == 0:
             return best
         for change in substitutions(kernel, piece.lower, piece.upper, self.lattice, self.facts):
@@ -271,6 +303,16 @@ class _Search(NamedTuple):
             low == high or low is -oo or high is oo or self.facts.nonnegative(high - low)
             for low, high in ends
         )
+
+
+def _awkwardness(part: Component) -> tuple[bool, int, bool]:
+    """What counts against a law: a cut, conditions, and a cut that takes incomplete gamma functions."""
+    return not part.is_whole, len(part.conditions), part.kept != 1 and not isinstance(part.law, Exponential)
+
+
+def _coin(log_scale: Expr, tails: Expr, heads: Expr) -> Component:
+    law = Bernoulli(tidy(heads / (tails + heads)))
+    return Component(law, log_scale + log(tails + heads), S.Zero, S.One)
 
 
 def _substituted(piece: Piece, change: Substitution) -> Piece:

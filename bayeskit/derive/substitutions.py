@@ -48,6 +48,8 @@ def substitutions(
             _shift(root, 1) for root in dict.fromkeys([lower, *roots]) if _is_below(root, lower, facts)
         )
         return
+    if kernel == {log(X): -1} and lower != 0 and facts.nonnegative(lower) and not upper.is_infinite:
+        yield Substitution(lower * exp(X), log(X / lower), 1, lower, oo)
     inner = sorted(set().union(*(part.atoms(exp, Pow) for part in parts)), key=default_sort_key)
     curved = [each for each in inner if each.has(X)]
     for rate in dict.fromkeys(each.exp / X for each in curved if isinstance(each, exp)):

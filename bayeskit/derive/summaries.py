@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
 from sympy import (
@@ -17,15 +18,19 @@ from sympy import (
     Piecewise,
     S,
     Symbol,
+    exp,
+    factorial,
     floor,
     log,
     piecewise_fold,
+    sign,
 )
 from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.expectation import Found, expectation
 from bayeskit.derive.integration import open_parts, written_integral
 from bayeskit.derive.modes import mode_of, slope_of
+from bayeskit.derive.pieces import Piece, smooth_pieces
 from bayeskit.derive.recognise import Match, normalise
 from bayeskit.errors import UndefinedError
 from bayeskit.families import Finite, Mixture
@@ -33,6 +38,7 @@ from bayeskit.families.finite import indicator
 from bayeskit.symbolic import steps
 from bayeskit.symbolic.domains import is_whole
 from bayeskit.symbolic.facts import Facts
+from bayeskit.symbolic.functions import gamma_p, gamma_q
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.solving import coefficients
 from bayeskit.symbolic.tidy import exponential, merged_powers, tidy
@@ -108,9 +114,8 @@ class Summaries:
     def closed(self, expr: Expr, conditions: tuple[Boolean, ...] = ()) -> Result:
         """A tidy result that rests on the recognised law."""
         conditions = (*(self.match.conditions if self.match else ()), *conditions)
-        return Result(
-            tidy(self.facts.given(*conditions).refine(expr)), tuple(dict.fromkeys(map(tidy, conditions)))
-        )
+        expr = _without_short_gammas(self.facts.given(*conditions).refine(expr))
+        return Result(tidy(expr), tuple(dict.fromkeys(map(tidy, conditions))))
 
     @property
     def _conditions(self) -> tuple[Boolean, ...]:
@@ -222,6 +227,11 @@ class Summaries:
 
     def mode(self) -> Result:
         """The highest point."""
+        if self.match and self.match.is_cut and self.match.conditions and not self.measure.atoms:
+            # A density that is cut off has a mode beyond the conditions of the family that it is cut from.
+            anywhere = mode_of(self.measure, facts := Facts((*self.given, *self.assumed)))
+            if anywhere is not None and isinstance(anywhere.expr, Piecewise) and not anywhere.conditions:
+                return Result(tidy(facts.refine(anywhere.expr)))
         found = mode_of(self.measure, self.facts)
         known = None if self.measure.atoms or (found and not found.conditions) else self.known("mode")
         if found is not None and known is None:
@@ -232,6 +242,17 @@ class Summaries:
         """The conditions that put a point inside the support, if the law is continuous."""
         continuous = not self.measure.atoms and not self.measure.lattice
         return (at > self.measure.lower, at < self.measure.upper) if continuous else ()
+
+
+def _without_short_gammas(expr: Expr) -> Expr:
+    """``gamma_q(2, x)`` is ``(1 + x) exp(-x)``."""
+
+    def spelled(part: Expr) -> Expr:
+        order, x = part.args
+        tail = exp(-x) * Add(*(x**k / factorial(k) for k in range(order)))
+        return tail if part.func is gamma_q else 1 - tail
+
+    return expr.replace(lambda part: part.func in (gamma_p, gamma_q) and part.args[0] in (2, 3, 4), spelled)
 
 
 def mixture_variance(law: Mixture, facts: Facts) -> Expr | None:
@@ -249,10 +270,18 @@ def level_point(measure: Measure, root: Symbol) -> Result:
     """The equation that an interior mode solves. For a discrete law there is only the notation."""
     x = measure.variable
     slope = slope_of(measure.log_density, x)
-    if measure.atoms or measure.lattice or not slope.has(x):
+    if measure.atoms or measure.lattice or not slope.has(x) or _jumps(measure):
         height = exponential(measure.log_density) if not measure.atoms else steps.probability(x)
         return Result(Eq(root, steps.extremum("argmax", height, x), evaluate=False), root=root)
     return Result(Eq(tidy(slope).xreplace({x: root}), 0, evaluate=False), root=root)
+
+
+def _jumps(measure: Measure) -> bool:
+    """Whether the density is known to jump, so that it can peak where it has a slope."""
+    x, whole = measure.variable, Piece(measure.log_density, measure.lower, measure.upper)
+    pieces = smooth_pieces(whole, x, False, Facts()) if whole.formula.has(Piecewise, sign) else None
+    sides = ((a.formula - b.formula).xreplace({x: a.upper}) for a, b in pairwise(pieces or ()))
+    return any(gap.is_nonzero or gap.has(*_NOT_FINITE) for gap in sides)
 
 
 def substituted(expr: Expr, x: Symbol, value: Expr) -> Expr:

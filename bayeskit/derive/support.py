@@ -41,6 +41,7 @@ from bayeskit.notation.declaration import (
 from bayeskit.symbolic.facts import Facts
 from bayeskit.symbolic.measure import Atom, Measure
 from bayeskit.symbolic.parse import by_name
+from bayeskit.symbolic.polynomials import factored
 from bayeskit.symbolic.solving import as_linear, isolate
 
 
@@ -129,17 +130,49 @@ def limit_of(relation: Boolean, unknown: Symbol) -> tuple[Expr, bool] | None:
     return None if limit is None else (limit, bool(direction.is_positive))
 
 
+def _factor_limits(
+    relation: Boolean, x: Symbol, lower: Expr, upper: Expr, facts: Facts
+) -> list[tuple[Expr, bool]] | None:
+    """The limits, if a ratio of polynomials is positive on one interval of this range, bar its roots."""
+    gap = relation.gts - relation.lts if is_inequality(relation) else S.NaN
+    if not (gap.has(x) and gap.is_rational_function(x)):
+        return None
+    inside, side, lines = facts.given(x > lower, x < upper), 1, []
+    for base, n in (each.as_base_exp() for each in Mul.make_args(factored(gap))):
+        if n.is_even and base.is_polynomial(x) and inside.sign(base.diff(x)):
+            continue
+        if known := inside.sign(base**n):
+            side *= known
+        elif n.is_odd and not base.diff(x).has(x) and (rises := facts.sign(base.diff(x))):
+            side *= rises
+            lines.append(isolate(base, x, S.Zero))
+        else:
+            return None
+    if len(lines) == 2 and side < 0:
+        return [(Min(*lines), True), (Max(*lines), False)]
+    return [(root, side > 0) for root in lines] if len(lines) == 1 or (not lines and side > 0) else None
+
+
 def restricted(measure: Measure, relations: Iterable[Boolean], facts: Facts) -> Measure:
     """The measure where the relations hold."""
     x, lower, upper, log_density = measure.variable, measure.lower, measure.upper, measure.log_density
     relations = tuple(relations)
-    for relation in relations if measure.has_density else ():
-        if (found := limit_of(relation, x)) is None:
-            log_density += only_where(relation)
-        elif found[1]:
-            lower = facts.refine(Max(lower, ceiling(found[0]) if measure.lattice else found[0]))
-        else:
-            upper = facts.refine(Min(upper, floor(found[0]) if measure.lattice else found[0]))
+    pending = list(relations if measure.has_density else ())
+    # One limit can settle the sign of a denominator in another relation, so those left are tried again.
+    for relation in pending * 2:
+        if relation not in pending:
+            continue
+        if (found := limit_of(relation, x)) is not None:
+            limits = [found]
+        elif measure.lattice or (limits := _factor_limits(relation, x, lower, upper, facts)) is None:  # type: ignore[assignment]
+            continue
+        pending.remove(relation)
+        for at, is_lower in limits:
+            if is_lower:
+                lower = facts.refine(Max(lower, ceiling(at) if measure.lattice else at))
+            else:
+                upper = facts.refine(Min(upper, floor(at) if measure.lattice else at))
+    log_density += Add(*map(only_where, pending))
     allowed = [facts.decide(And(*(r.xreplace({x: atom.value}) for r in relations))) for atom in measure.atoms]
     atoms = (
         Atom(at, Piecewise((mass, ok), (-oo, True)))

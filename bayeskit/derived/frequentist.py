@@ -31,6 +31,7 @@ from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.symbolic import printing, steps
 from bayeskit.symbolic.parse import by_name, is_scalar
 from bayeskit.symbolic.steps import Step, chain, step
+from bayeskit.symbolic.tidy import tidy
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,8 +50,12 @@ class Frequentist(DerivedLaw):
         source, rule = self._rule(estimator, loss)
         average = Average(rule, loss.expr(self.variable, DECISION), over_prior=True)
         assumed += tuple(each for each in rule.conditions if not each.has(plain(self.variable)))
-        least = self._least_loss(loss, rule.expr, assumed) if estimator is None else None
-        result = _bayes_risk(average, least, prior.assuming(*assumed))
+
+        def mean_loss(rule: Estimator, given: tuple[Boolean, ...]) -> Result:
+            least = self._least_loss(loss, rule.expr, given) if estimator is None else None
+            return _bayes_risk(replace(average, estimator=rule), least, prior.assuming(*given))
+
+        result = self._closed_if_possible(mean_loss, source, rule, assumed)
         return self._averaged("Bayes risk", average, result, source, loss, assumed)
 
     def risk_at(self, loss: BaseLoss, estimator: Any = None, /) -> Formula:
@@ -62,7 +67,7 @@ class Frequentist(DerivedLaw):
         average = Average(rule, loss.expr(self.variable, DECISION))
         assumed += (*rule.conditions, *fixed_unknown(self.joint))
         return self._averaged(
-            "risk", average, rule.over_data(average.function, assumed), source, loss, assumed
+            "risk", average, self._over_data(average, source, assumed), source, loss, assumed
         )
 
     def bias(self, estimator: Any = None, /) -> Formula:
@@ -73,7 +78,7 @@ class Frequentist(DerivedLaw):
         average = Average(rule, DECISION - self.variable)
         assumed = (*rule.conditions, *fixed_unknown(self.joint))
         return self._averaged(
-            "bias", average, rule.over_data(average.function, assumed), source, None, assumed
+            "bias", average, self._over_data(average, source, assumed), source, None, assumed
         )
 
     def law_of(self, estimator: Any = None, /) -> SamplingLaw:
@@ -105,6 +110,32 @@ class Frequentist(DerivedLaw):
                     f"{purpose} needs a proper prior, but that of {self.variable} has an infinite integral."
                 ) from None
         return prior
+
+    def _over_data(self, average: Average, source: Any, assumed: tuple[Boolean, ...]) -> Result:
+        def mean(rule: Estimator, given: tuple[Boolean, ...]) -> Result:
+            return rule.over_data(average.function, given)
+
+        return self._closed_if_possible(mean, source, average.estimator, assumed)
+
+    def _closed_if_possible(
+        self,
+        mean: Callable[[Estimator, tuple[Boolean, ...]], Result],
+        source: Any,
+        rule: Estimator,
+        assumed: tuple[Boolean, ...],
+    ) -> Result:
+        """An estimator that needs ``a + x_sum > 1`` is a formula for all data if ``a > 1``."""
+        if rule.expr is None and source.kind == "closed":
+            finite, joint = where_finite(source.expr), rule.joint
+            needs = (
+                _at_worst(by_name(c, joint.names), joint) for c in (*source.conditions, *finite.conditions)
+            )
+            enough = self._for_all_data(tuple(needs), joint)
+            if enough is not None and S.false not in enough:
+                result = mean(Estimator(joint, finite.expr), assumed + enough)
+                if result.kind == "closed":
+                    return result._replace(conditions=result.conditions + enough)
+        return mean(rule, assumed)
 
     def _least_loss(
         self, loss: BaseLoss, estimate: Expr | None, assumed: tuple[Boolean, ...]
@@ -256,6 +287,19 @@ def _for_a_posterior(source: Formula, joint: Joint) -> tuple[Boolean, ...]:
         return ()
     x, lower, upper = map(plain, (joint.prior.variable, joint.prior.lower, joint.prior.upper))
     return tuple(each for each in (x >= lower, x <= upper) if each is not S.true)
+
+
+def _at_worst(condition: Boolean, joint: Joint) -> Boolean:
+    """An inequality that is linear in one statistic, at the end of its range that suits it least."""
+    sampling = is_inequality(condition) and data_in(joint, condition) and sampling_of(joint, condition)
+    if not sampling or len(sampling.measures) != 1 or _almost_surely(condition, joint):
+        return condition
+    (data,), relation = sampling.measures, sampling.replace(condition)
+    slope = (relation.gts - relation.lts).diff(data.variable)
+    end = data.lower if slope.is_positive else data.upper
+    if not (slope.is_number and slope != 0) or end.is_infinite or end.has(joint.prior.variable):
+        return condition
+    return tidy(relation.xreplace({data.variable: end}))
 
 
 def _almost_surely(condition: Boolean, joint: Joint) -> bool:

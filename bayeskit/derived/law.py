@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from bayeskit.derive.conclusions import loss_step, result_step, working_for
 from bayeskit.derive.decision import Decision, bayes_decision, stationary_decision
-from bayeskit.derive.estimators import Questions
+from bayeskit.derive.estimators import Questions, unit_costs
 from bayeskit.derive.integration import searched
 from bayeskit.derive.joint import Joint
 from bayeskit.derive.narrative import stated
@@ -25,7 +25,7 @@ from bayeskit.evaluate.values import Values
 from bayeskit.families import LogDensity, Mass
 from bayeskit.families.law import Scalar
 from bayeskit.formula import Formula, verdict_step
-from bayeskit.losses import BaseLoss, require_loss
+from bayeskit.losses import BaseLoss, Loss, require_loss
 from bayeskit.notation.declaration import leaves, name_of, plain
 from bayeskit.options import Options, current
 from bayeskit.render import Worked
@@ -394,7 +394,11 @@ class DerivedLaw(Worked):
 
     def _loss(self, loss: Any) -> tuple[BaseLoss, tuple[Boolean, ...]]:
         loss = require_loss(loss).within(self.joint.names, self.summaries.measure)
-        conditions = (part for each in loss.conditions() for part in And.make_args(each.holds))
+        conditions = [part for each in loss.conditions() for part in And.make_args(each.holds)]
+        if isinstance(loss, Loss):  # Two straight lines have a least mean only if both rise from no error.
+            facts = self.summaries.facts
+            costs = unit_costs(loss.expr(self.variable, self._root), self.variable, self._root, facts)
+            conditions += [facts.decide(cost > 0) for cost in costs if not facts.nonnegative(-cost)]
         return loss, (*self._assumed, *(part for part in conditions if part is not S.true))
 
 

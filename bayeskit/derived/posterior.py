@@ -6,29 +6,29 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sympy import Eq, Expr, Integral, S, Sum
+from sympy import Expr, Integral, S, Sum
 
 from bayeskit.derive import narrative
 from bayeskit.derive.conclusions import result_step, slope_step
-from bayeskit.derive.joint import weighted
+from bayeskit.derive.likelihood import likelihood_of
 from bayeskit.derive.modes import mode_of
 from bayeskit.derive.predictive import experiment_of
-from bayeskit.derive.repetition import data_in, fixed_unknown
+from bayeskit.derive.repetition import data_in
 from bayeskit.derive.summaries import Result, Summaries
-from bayeskit.derive.support import restricted
 from bayeskit.derived.frequentist import Frequentist
 from bayeskit.derived.predictive import Predictive
-from bayeskit.errors import ModelError
+from bayeskit.errors import ImproperPosteriorError, ModelError
 from bayeskit.evaluate.values import Values, as_number
 from bayeskit.families import Truncated
 from bayeskit.formula import Formula
 from bayeskit.notation.declaration import plain
 from bayeskit.symbolic import steps
-from bayeskit.symbolic.measure import Atom, Measure
-from bayeskit.symbolic.parse import by_name
+from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.steps import Step
 from bayeskit.symbolic.tidy import exponential, size
 from bayeskit.verify import proofs
+
+_SHARPENING = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,7 +99,7 @@ class Derived(Frequentist):
         )
 
     def mle(self) -> Formula:
-        """The maximum-likelihood estimate. The prior says only whether values are whole or listed."""
+        """The maximum-likelihood estimate. The prior sets its range only where the likelihood does not."""
         if not self.given:
             raise ModelError("a model of one statement has no data, so it has no likelihood to maximise.")
         return self._formula(
@@ -189,19 +189,7 @@ class Derived(Frequentist):
 
     @cached_property
     def _likelihood(self) -> Measure:
-        """The likelihood, over every value at which the data have a law."""
-        prior, joint = self.joint.prior, self.joint
-        if not prior.has_density:
-            flat = Measure(prior.variable, atoms=tuple(Atom(at, S.Zero) for at, _ in prior.atoms))
-        else:
-            flat = Measure(prior.variable, S.Zero, lattice=prior.lattice)
-        # In plain symbols, since a limit that the prior implies would vanish.
-        x = plain(prior.variable)
-        names = joint.names | {x.name: x}
-        limits = [by_name(c, names) for c in (*fixed_unknown(joint), *joint.support) if not isinstance(c, Eq)]
-        bounded = restricted(replace(flat, variable=x), limits, joint.facts)
-        log_density = bounded.log_density.xreplace({x: prior.variable})
-        return weighted(replace(bounded, variable=prior.variable, log_density=log_density), joint.log_kernel)
+        return likelihood_of(self.joint)
 
     @cached_property
     def _likeliest(self) -> Result:
@@ -224,10 +212,19 @@ class Derived(Frequentist):
         )
 
     def _mle(self, values: Values) -> Any:
-        return self._quadrature(values, self._likelihood).mode()
+        return self._peak(values)[0]
+
+    def _peak(self, values: Values) -> tuple[Any, Any]:
+        """The likeliest value, and a law whose mode it is."""
+        measure = self._likelihood
+        try:
+            return (law := self._quadrature(values, measure)).mode(), law
+        except ImproperPosteriorError:
+            # A likelihood may fall too slowly to have an integral. A power of it has the same peak.
+            law = self._quadrature(values, replace(measure, log_density=_SHARPENING * measure.log_density))
+            return law.mode(), law
 
     def _mle_reference(self, values: Values) -> Any:
         from bayeskit.verify.references import of_place
 
-        likelihood = self._quadrature(values, self._likelihood)
-        return of_place(likelihood.mode(), likelihood, sharp=False)
+        return of_place(*self._peak(values), sharp=False)

@@ -32,6 +32,7 @@ from bayeskit.symbolic.polynomials import factored, is_modest
 from bayeskit.symbolic.powers import power
 
 _LARGEST_FACTORED = 160  # nodes
+_LARGEST_OPENED = 24  # nodes
 _MOST_SYMBOLS = 10
 _HIGHEST_DEGREE = 8
 _LONGEST_PRODUCT = 4
@@ -106,6 +107,8 @@ def _forms(skeleton: Expr, hidden: dict[Expr, Dummy]) -> list[Expr]:
     forms = [_oriented(form, sums) for form in (*forms, skeleton)]
     if skeleton.is_Add:
         forms.append(Add(*(tidy(term) for term in skeleton.args)))
+    if skeleton.is_Mul and len(sums) == 1 and sums <= set(skeleton.args) and length <= _LARGEST_OPENED:
+        forms.append(expand_mul(skeleton))
     if len(hidden) > 1 and length <= 3 * _LARGEST_FACTORED and is_modest(skeleton):
         forms.append(_collected(skeleton, list(hidden.values())))
     tails = {
@@ -244,6 +247,8 @@ def _tidy_relation(relation: Relational) -> Basic:
         left = Mul(*(each for each in Mul.make_args(factor_terms(left)) if not each.is_positive))
         number, left = left.as_coeff_Add()
         right = -number
+    if right.is_Rational and left.is_Add and (content := left.primitive()[0]).q > 1:
+        left, right = left / content, right / content
     return relation.func(left, right)
 
 

@@ -127,6 +127,33 @@ CLOSED = {
         {"a": 2, "b": 1, "x": [exp(-1)], "x_new": [-1, exp(-2), 2]},
         [0, 1 / 8, 1],
     ),
+    "median lateness": ("t ~ Uniform(0, 1); y ~ Uniform(0, t)", lambda d: d.median(), {"y": 0.36}, 0.6),
+    "mode of the first stage": (TWO_STAGES, lambda d: d.mode(), {"a": [1, 3], "b": 2, "y": 3}, [3, 0]),
+    "Jeffreys' prior for a mean count": (
+        "m ~ Jeffreys(); x[i] ~ NegativeBinomial(r, r/(r + m))",
+        lambda d: d.mean(),
+        {"r": 2, "x": [1, 4, 2]},
+        2 * 7.5 / 5,
+    ),
+    "Jeffreys' prior for an allele": (
+        "t ~ Jeffreys(); y ~ Multinomial(n, [t^2, 2*t*(1 - t), (1 - t)^2])",
+        lambda d: d.mean(),
+        {"n": 6, "y": [1, 2, 3]},
+        4.5 / 13,
+    ),
+    "two typed costs": (
+        "t ~ Exponential(rate=1)",
+        lambda d: d.estimator(bk.Loss("Piecewise((u*(t - d), t > d), (v*(d - t), True))")),
+        {"u": 3, "v": 1},
+        log(4),
+    ),
+    "relative error": ("t ~ Gamma(2, rate=1)", lambda d: d.estimator(bk.Loss("abs(d/t - 1)")), {}, log(2)),
+    "weighted risk of a rate": (
+        "t ~ Gamma(a, rate=b); x[i] ~ Poisson(t)",
+        lambda d: d.risk(bk.Loss("(t - d)^2/t")),
+        {"a": 2, "b": 1, "N": 3},
+        1 / 4,
+    ),
     "risk of the median": (NOISY, lambda d: d.risk(bk.Pinball("q")), {"q": 0.5}, 1 / (2 * sqrt(pi))),
 }
 
@@ -145,6 +172,9 @@ def test_an_exercise_has_its_closed_form(name):
         ("t ~ Density(t*exp(-t), 0, oo); y ~ Uniform(0, t)", "mean", "y + 1"),
         ("t ~ Density(t*exp(-t), 0, oo); y ~ Uniform(0, t)", "median", "y + log(2)"),
         ("t ~ Finite([-1, 1], [1, 1]); y ~ Normal(t, var=v)", "mean", "tanh(y/v)"),
+        ("t ~ Gamma(2, rate=1); y ~ Uniform(0, t)", "mean", "y + 1"),
+        ("t ~ Gamma(3, rate=1); y ~ Uniform(0, t)", "mean", "(y^2 + 2*y + 2)/(y + 1)"),
+        (POWER, "mode", "(N + a - 1)/(b - x_log_sum)"),
         ("p ~ Uniform(0, 1); y ~ Binomial(n, p)", "evidence", "1/(n + 1)"),
     ],
 )
@@ -261,6 +291,23 @@ def test_a_logistic_density_far_from_zero_is_recognised():
     assert derive("x ~ Density(1/cosh(x - 1000)^2)").distribution == bk.Logistic(
         1000, parse_expression("1/2")
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("t ~ Laplace(0, b); y ~ Laplace(t, c)", "mean"),
+        ("t ~ Uniform(4, 10); x[i] ~ Uniform(t - 1, t + 1)", "mean"),
+        ("t ~ Finite([a, b], [p, 1 - p]); x[i] ~ Poisson(t)", "var"),
+    ],
+)
+def test_values_are_found_at_which_to_check(text, question):
+    assert getattr(derive(text), question)().verify()
+
+
+def test_a_hypergeometric_integral_is_not_sent_to_sympy(monkeypatch):
+    monkeypatch.setattr("bayeskit.derive.integration.attempt", lambda *_, **__: pytest.fail("it was sent"))
+    assert bk.Model("p ~ Uniform(0, 1); y ~ Binomial(n, 1 - (1 - p)^5)").derive().mean().kind == "integral"
 
 
 def test_the_log_cosh_loss_has_the_centre_of_a_symmetric_posterior():
