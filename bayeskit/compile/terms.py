@@ -3,8 +3,6 @@
 Terms with the same function are merged exactly, before any of them is rounded.
 """
 
-from collections import defaultdict
-
 from sympy import Add, Basic, Expr, Indexed, Mul, Pow, S, Sum, Symbol, log
 
 from bayeskit.compile.fused import log1p, softplus, xlogx
@@ -77,13 +75,13 @@ class Terms:
 
     def __init__(self, expr: Expr, unknowns: tuple[Symbol, ...], unbounded: Symbol | None = None) -> None:
         self._unknowns, self._unbounded = unknowns, unbounded
-        self._coefficients: dict[tuple[Expr, Basic | None], list[Expr]] = defaultdict(list)
+        self._coefficients: dict[tuple[Expr, Basic | None], list[Expr]] = {}
         self._collect(logs_apart(expr, unknowns), S.One, None)
 
     @property
     def constant(self) -> Expr:
         """The terms that are free of the unknown."""
-        return Add(*self._coefficients[S.One, None])
+        return Add(*self._coefficients.get((S.One, None), ()))
 
     @property
     def varying(self) -> Expr:
@@ -138,4 +136,4 @@ class Terms:
         if limits is not None and not function.has(Indexed):
             coefficient = Sum(coefficient, limits) if coefficient.has(Indexed) else coefficient * limits[2]
             limits = None
-        self._coefficients[function, limits].append(coefficient)
+        self._coefficients.setdefault((function, limits), []).append(coefficient)
