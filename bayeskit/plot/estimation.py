@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from sympy import Indexed, S
 
 from bayeskit.derive.joint import Joint, weighted
@@ -150,7 +151,7 @@ def contours(model: Model, across: str, up: str, /, *, ax: Axes | None = None, *
     ordered = np.sort(heights, axis=None)[::-1]
     levels = ordered[np.searchsorted(np.cumsum(ordered) / ordered.sum(), _CONTOUR_MASSES)]
     shares = dict(zip(levels, (f"{mass:.0%}" for mass in _CONTOUR_MASSES), strict=True))
-    ax.contourf(*grid, heights, [*shares, 2], colors=[("C0", shade) for shade in (0.12, 0.3, 0.55)])
+    ax.contourf(*grid, heights, [*shares, 2], colors=[to_rgba("C0", shade) for shade in (0.12, 0.3, 0.55)])
     ax.clabel(ax.contour(*grid, heights, list(shares), colors="C0", linewidths=0.8), fmt=shares, colors="k")
     return finished(ax, name(names[0]), name(names[1]), from_zero=False)
 

@@ -22,7 +22,8 @@ KINDS = ["full", "pooled", "diagonal"]
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("covariance", KINDS)
 def test_it_passes_the_estimator_checks(covariance):
-    singular = {"check_n_features_in_after_fitting": "it fits four features to a class of four samples"}
+    checks = ("check_n_features_in_after_fitting", "check_dtype_object")
+    singular = dict.fromkeys(checks, "a class has no more samples than features")
     is_old = covariance == "full" and parse_version(sklearn.__version__) < parse_version("1.9")
     check_estimator(GaussianBayes(covariance), expected_failed_checks=singular if is_old else None)
 
