@@ -159,10 +159,14 @@ class Formula(Worked):
         sentence = "Let {moving} tend to {point}, with the other symbols fixed:"
         line = chain(Limit(expr, moving, point), "=", found)
         last = step("result", sentence, line, moving=moving, point=point)
-        kept = tuple(c for c in self.conditions if c.free_symbols and _names(c) <= _names(found))
+        # A level may drop out of the limit, but the check still needs a value for it.
+        own = tuple(x for x in self._own_symbols.values() if x != moving)
+        left = _names(found).union(map(name_of, own))
+        kept = tuple(c for c in self.conditions if c.free_symbols and _names(c) <= left)
         name, reference = f"limit of the {self.name}", partial(far_along, expr, moving, point)
+        working = (*self.working, last)
         return Formula(
-            found, name, joints, kept, (*self.working, last), reference=reference, settings=self.settings
+            found, name, joints, kept, working, reference=reference, extra=own, settings=self.settings
         )
 
     @property

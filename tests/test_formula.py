@@ -280,3 +280,8 @@ def test_a_formula_and_its_posterior_survive_pickling():
 def test_a_question_that_makes_no_sense_is_a_model_error(ask):
     with pytest.raises(bk.ModelError):
         ask(derive(POLL))
+
+
+def test_a_limit_that_loses_its_level_is_still_checked():
+    limit = bk.Model("r ~ Gamma(a, rate=b); x[i] ~ Poisson(r)").derive().quantile("q").limit("N")
+    assert (str(limit), limit.verify().status, limit(x_mean=2)) == ("x_mean", "agreed", 2)

@@ -16,10 +16,14 @@ from bayeskit.compile.logarithms import (
     normal_interval,
     without_complements,
 )
+from bayeskit.errors import ModelError
 
 
-class NotCompilable(Exception):
+class NotCompilable(ModelError):
     """The kernels lack a function of the expression. The argument is the function's name."""
+
+    def __str__(self) -> str:
+        return f"quadrature cannot bound the function {self.args[0]}. Write it in other terms."
 
 
 def _normal_cdf(u: Node) -> Node:

@@ -1,7 +1,7 @@
 """What a posterior is asked about: points, levels, events and functions, checked and laid out by rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +14,8 @@ from bayeskit.evaluate.batch import Floats
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.families.finite import indicator
 from bayeskit.options import current
-from bayeskit.symbolic.parse import parse_expression
+from bayeskit.symbolic.parse import parse_expression, suggestion
+from bayeskit.symbolic.parse_tokens import canonical_name
 
 Names = tuple[tuple[str, Basic], ...]
 
@@ -39,6 +40,20 @@ def check_draws(size: Any, least: int = 0) -> None:
     """Refuse a number of draws that is not a count."""
     if not isinstance(size, Integral) or int(size) < least:
         raise DataError(f"the number of draws is {size!r}, but it must be a whole number from {least}.")
+
+
+def own_values(
+    keywords: Mapping[str, Any], needed: Collection[str], known: Container[str], names: Iterable[str]
+) -> dict[str, Any]:
+    """The values of a question's own symbols: those that it needs, and that the posterior has not fixed."""
+    more = {canonical_name(name): as_numbers(name, value) for name, value in keywords.items()}
+    for name in sorted(needed):
+        if name not in more and name not in known:
+            raise DataError(f"{name} has no value: pass it as a keyword.{suggestion(name, names)}")
+    for name in more:
+        if name not in needed or name in known:
+            raise DataError(f"{name} is not a symbol that this question still needs.")
+    return more
 
 
 def indicator_of(source: Any, unknown: Symbol, names: Names) -> Expr:

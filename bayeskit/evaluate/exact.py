@@ -16,6 +16,8 @@ from bayeskit.symbolic.precision import mp, mpf, working
 
 _DOUBLE = 56  # bits, with three to spare
 _BITS = (96, 192, 512, 2048, 8192)
+_MOST_BITS = 1 << 15  # before the point, in the argument of a function that needs them all
+_TAME = ("log", "Abs", "sign", "Min", "Max", "Not", "atan", "loggamma")
 
 _RELATIONS = {
     "<": operator.lt,
@@ -53,14 +55,15 @@ def exact(expr: Basic, values: Mapping[str, Any], bits: int = _DOUBLE) -> mpf:
             walk = _Walk(values)
             value = walk.real(expr)
             is_settled = previous is not None and _agree(value, previous, bits)
-            if is_settled and not walk.cancelled:
+            is_last = precision == _BITS[-1]
+            if is_settled and (not walk.cancelled or (is_last and not mp.isfinite(value))):
                 return value
-            if precision == _BITS[-1]:
-                # What cancels wholly at every precision is taken for zero, if its noise would not matter.
-                other = _Walk(values, noisy=True).real(expr) if is_settled else previous
-                if is_settled and (_agree(value, other, bits) or not mp.isfinite(value)):
+            if is_settled or is_last or (walk.cancelled and previous is not None):
+                # What cancels wholly is taken for zero, if its noise would not matter.
+                other = _Walk(values, noisy=True).real(expr) if walk.cancelled else previous
+                if is_settled and mp.isfinite(value) and _agree(value, other, bits):
                     return value
-                if abs(value) + abs(other) < mpf(2) ** -1100:
+                if abs(value) + abs(other) < mpf(2) ** -1100 and (is_last or bits == _DOUBLE):
                     return mp.zero
         previous = value
     raise ConvergenceError(f"the formula's value does not settle with {_BITS[-1]} bits of precision.")
@@ -75,7 +78,7 @@ class _Walk:
 
     def __init__(self, values: Mapping[str, Any], noisy: bool = False) -> None:
         self.values, self.noisy = values, noisy
-        self.cancelled = False
+        self.cancelled = 0
         self.indices: dict[Basic, int] = {}
         self.known: dict[Basic, Any] = {}
 
@@ -121,10 +124,16 @@ class _Walk:
                 return next((self(value) for value, condition in expr.args if self(condition)), mp.nan)
             case "Sum":
                 return self._total(expr.function, list(expr.limits))
+            case "Integral":
+                raise ConvergenceError("a typed Integral has no numeric value here. Write its closed form.")
         arguments = [self(argument) for argument in expr.args]
         if function := getattr(expr, "numeric", None) or _FUNCTIONS.get(name(expr)):
-            if name(expr) == "log" and arguments[0] == 1:
-                self.cancelled |= not self._is_exactly(expr.args[0], 1)
+            if name(expr) == "log" and arguments[0] == 1 and not self._is_exactly(expr.args[0], 1):
+                return self._lost(mp.zero, mp.ldexp(1, 64 - mp.prec))
+            if name(expr) not in _TAME and _MOST_BITS < mp.mag(arguments[-1]) < mp.inf:
+                if name(expr) == "exp" and mp.re(arguments[0]) < 0:
+                    return self._lost(mp.zero, mp.ldexp(1, -(1 << 60)))
+                raise OverflowError
             return function(*arguments)
         value = expr.func(*(Float(argument, precision=mp.prec) for argument in arguments)).evalf(mp.dps)
         return mp.convert(value._to_mpmath(mp.prec, False))
@@ -161,9 +170,13 @@ class _Walk:
             largest = mp.zero if is_exact and len(terms) > 2 else max(largest, abs(term))
         noise = mp.ldexp(largest, 64 - mp.prec)
         if abs(total) < noise and not (total == 0 and self._is_exactly(expr, 0)):
-            self.cancelled = True
-            return noise if self.noisy else total
+            return self._lost(total, noise)
         return total
+
+    def _lost(self, value: Any, noise: mpf) -> Any:
+        """A value that is all noise. No two get the same share of it, so that they cannot cancel in turn."""
+        self.cancelled += 1
+        return noise * mp.log(self.cancelled + mp.pi) if self.noisy else value
 
     def _is_exactly(self, expr: Expr, number: int) -> bool:
         """Whether arithmetic in fractions gives this number, so that more digits would change nothing."""

@@ -14,20 +14,27 @@ def as_numbers(name: str, value: Any) -> Any:
     try:
         if type(value) in (float, int, bool):
             return float(value)
-        if hasattr(value, "filled") and np.ma.is_masked(value):  # numpy.ma is slow to import
+        if _has_masked(value):
             raise DataError(f"{name} has masked entries. Remove them, or fill them in.")
-        array = np.asarray(value)
+        array = np.asarray(None if isinstance(value, bytearray) else value)
         if array.dtype == object and not any(isinstance(item, str | bytes | None) for item in array.flat):
             array = array.astype(float)
     except DataError:
         raise
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, RecursionError):
         array = np.asarray(None)
     if array.dtype.kind not in "biuf":
         raise DataError(
             f"{name} must be a real number or a rectangular array of them, but it is {value!r:.60}."
         )
     return float(array) if array.ndim == 0 else array.view(np.uint8) if array.dtype == bool else array
+
+
+def _has_masked(value: Any) -> bool:
+    """Whether an array, or one in a list, hides some entries. NumPy would drop the masks of a list."""
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {float, int} and any(map(_has_masked, value))
+    return hasattr(value, "filled") and bool(np.ma.is_masked(value))  # numpy.ma is slow to import
 
 
 def read_shapes(

@@ -10,9 +10,8 @@ from sympy import Expr, Indexed, S
 from bayeskit.compile.functions import FUNCTIONS
 from bayeskit.compile.graph import ZERO, Node, in_order
 from bayeskit.compile.integrand import LOCAL, REFERENCE, Integrand
-from bayeskit.compile.lower import NotCompilable
 from bayeskit.compile.plans import GridPlans, Plan, panel_plan
-from bayeskit.errors import ConvergenceError, ModelError
+from bayeskit.errors import ConvergenceError
 from bayeskit.evaluate.answers import ULP, Answer
 from bayeskit.evaluate.batch import Batch, Floats, Rows, among, count, in_chunks
 from bayeskit.evaluate.expression import evaluator
@@ -92,13 +91,7 @@ def integrand_of(measure: Measure) -> Integrand:
 
 
 def _lowered(integrand: Integrand, expr: Expr) -> Node:
-    x = integrand.measure.variable
-    try:
-        root = integrand.lowered(expr)
-    except NotCompilable as error:
-        raise ModelError(
-            f"quadrature cannot bound the function {error} of {x}. Write it in other terms."
-        ) from None
+    x, root = integrand.measure.variable, integrand.lowered(expr)
     for node in (node for node in in_order([root]) if node.op in FUNCTIONS):
         if any(not LOCAL.isdisjoint(parameter.inputs) for parameter in node.args[:-1]):
             raise ConvergenceError(

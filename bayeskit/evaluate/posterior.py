@@ -15,13 +15,20 @@ from bayeskit.derive.recognise import Match
 from bayeskit.errors import DataError, ImproperPosteriorError, ModelError, UndefinedError
 from bayeskit.evaluate import decisions
 from bayeskit.evaluate.answers import Answer, Route, joined, refusal
-from bayeskit.evaluate.arguments import as_levels, as_points, by_row, check_draws, function_of, indicator_of
+from bayeskit.evaluate.arguments import (
+    as_levels,
+    as_points,
+    by_row,
+    check_draws,
+    function_of,
+    indicator_of,
+    own_values,
+)
 from bayeskit.evaluate.atoms import Atoms
 from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
 from bayeskit.evaluate.closed import ClosedForm
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.expression import names_in
-from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.pointwise import curvature_at
 from bayeskit.evaluate.quadrature import Quadrature
 from bayeskit.evaluate.reductions import mean_of
@@ -30,7 +37,6 @@ from bayeskit.evaluate.values import Values
 from bayeskit.kernels.report import Status
 from bayeskit.options import current
 from bayeskit.symbolic.measure import Measure
-from bayeskit.symbolic.parse import suggestion
 from bayeskit.symbolic.parse_tokens import canonical_name
 
 _remembered = lru_cache(maxsize=1024)(operator.call)
@@ -294,13 +300,9 @@ class Posterior:
         return other
 
     def _expect(self, function: Expr, keywords: Mapping[str, Any], what: str) -> Any:
-        more = {canonical_name(name): as_numbers(name, value) for name, value in keywords.items()}
         names, series = names_in(function)
         names -= {self.measure.variable.name}
-        for name in sorted(names - more.keys()):
-            if name not in self.values:
-                known = [self.measure.variable.name, *self.values]
-                raise DataError(f"{name} has no value: pass it as a keyword.{suggestion(name, known)}")
+        more = own_values(keywords, names, self.values, [self.measure.variable.name, *self.values])
         values = self.values.with_(more)
         values = replace(values, shape=Batch(values, names, series, self.shape).shape)
         post = self.given(values)

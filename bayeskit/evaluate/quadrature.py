@@ -4,7 +4,7 @@ Each row takes the first way that meets the tolerance: the grid, if the row is p
 otherwise the panels; each first on the log-density as it is, and then on its change from the bulk.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
@@ -180,18 +180,30 @@ class Quadrature(Route):
             value[chosen] = np.where(
                 inside[chosen], logs - found.fields[Field.LOG_TOTAL, chosen, None], -np.inf
             )
+        lost, doubt = np.isnan(value) & inside, doubt_of(found.fields)
         value[np.isnan(points)] = np.nan
-        doubt = doubt_of(found.fields)
-        return answer_from(found.fields, value, doubt[:, None] + log_error(value), doubt <= 4 * self.rtol)
+        answer = answer_from(found.fields, value, doubt[:, None] + log_error(value), doubt <= 4 * self.rtol)
+        return answer.refuse(lost.any(axis=1), Status.NOT_REAL, np.where(lost, points, np.inf).min(axis=1))
 
     def _log_density_at(self, way: Way, rows: Rows, reference: Floats, points: Floats) -> Floats:
         """The log-density less what a way leaves out of the total, at the points that are not NaN."""
         name, left_out = self._left_out_formula(way)
         batch = self._batch.at(rows, name, reference[:, None])
         batch = batch.at(slice(0, count(rows)), self.measure.variable.name, points)
-        values, wanted = np.full(points.size, np.nan), np.flatnonzero(~np.isnan(points))
-        values[wanted] = evaluator(self.measure.log_density - left_out, 1.0).rows(batch, wanted)
+        values = np.full(points.size, np.nan)
+        for log_density in self._log_densities():
+            wanted = np.flatnonzero(np.isnan(values) & ~np.isnan(points).ravel())
+            values[wanted] = evaluator(log_density - left_out, 1.0).rows(batch, wanted)
+            if not np.isnan(values[wanted]).any():
+                break
         return values.reshape(points.shape)
+
+    def _log_densities(self) -> Iterator[Expr]:
+        """As declared, then with like terms merged: at zero, a prior's log(x) may oppose the data's."""
+        yield self.measure.log_density
+        integrand = integrand_of(self.measure)
+        varying = integrand.in_x(integrand.terms.varying).xreplace({integrand.x: self.measure.variable})
+        yield varying + integrand.terms.constant
 
     def expect(self, rows: Rows, function: Expr) -> Answer:
         return expectation(

@@ -187,12 +187,14 @@ def _root(risk: ExpectedLoss, low: Any, high: Any, wanted: Any, zero: float) -> 
     close = _TIE * np.nanmin([*(ends[1] - ends[0]), *_spread(risk).ravel()])
     with np.errstate(all="ignore"):
         result = find_root(slope, ends, args=(places,), tolerances={"xatol": close}, maxiter=400)
-    if not result.success.all() and risk.post.options.on_error == "raise":
+    # Between decisions that are as good as equal, the slope's sign is noise.
+    is_narrow = (high - low <= _TIE * _spread(risk)).ravel()[places]
+    if not (result.success | is_narrow).all() and risk.post.options.on_error == "raise":
         raise ConvergenceError(
             f"the slope of the expected loss under {risk.loss} could not be followed to its root."
         )
     # A minimum at a kink is the grid's own point, and not a neighbour of it.
-    root = np.where(result.success, result.x, np.nan)
+    root = np.where(result.success, result.x, np.where(is_narrow, ends[0], np.nan))
     for end in ends:
         root = np.where(np.isclose(root, end, rtol=4 * np.finfo(float).eps, atol=2 * close), end, root)
     found.flat[places] = root

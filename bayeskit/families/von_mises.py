@@ -1,6 +1,6 @@
 """The von Mises family."""
 
-from sympy import Expr, besseli, cos, floor, log, pi
+from sympy import Expr, atan2, besseli, cos, floor, log, pi
 
 from bayeskit.families.law import Array, Continuous, Generator, Numbers, Size
 from bayeskit.symbolic.domains import Positive, Real
@@ -24,6 +24,8 @@ class VonMises(Continuous):
         return self.kappa * cos(x - self.loc) - log(besseli(0, self.kappa)) - log(2 * pi)
 
     def mode(self) -> Expr:
+        if isinstance(self.loc, atan2):
+            return self.loc
         return self.loc - 2 * pi * floor((self.loc + pi) / (2 * pi))
 
     def truncated_mode(self, lo: Expr, hi: Expr) -> Expr | None:

@@ -16,6 +16,7 @@ from sympy import (
     Float,
     Indexed,
     Integral,
+    MatrixSymbol,
     Max,
     Min,
     Ne,
@@ -170,7 +171,7 @@ def _evident(expr: Expr, fact: str) -> bool:
 def _seen_negative(expr: Expr) -> bool:
     """Whether the expression is negative at one of a few points. That saves a hopeless search."""
     symbols, random = sorted(expr.free_symbols, key=str), Random(0)
-    for _ in range(0 if expr.has(Indexed, Sum, Integral) else _SAMPLES):
+    for _ in range(0 if expr.has(Indexed, MatrixSymbol, Sum, Integral) else _SAMPLES):
         point = {}
         for symbol in symbols:
             size = S(random.randint(1, 6)) if symbol.is_integer else Float(4 * random.random() ** 2)

@@ -1,6 +1,7 @@
 """The special functions of statistics that SymPy lacks, misprints or expands without limit."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import sympy
@@ -70,8 +71,9 @@ def _evalf(numeric: Callable[..., mpf], arguments: tuple[Expr, ...], prec: int) 
     values = [argument.evalf(bits // 3) for argument in arguments]
     if not all(value.is_Number and value is not S.NaN for value in values):
         return None
-    with working(bits):
+    with working(bits), suppress(OverflowError):
         return Expr._from_mpmath(numeric(*(mpf(value._to_mpmath(bits)) for value in values)), prec)
+    return None
 
 
 class Special(Function):

@@ -20,7 +20,7 @@ MAX_SUMMED = 10**6
 # The largest constant argument of the functions whose cost grows with it.
 _COSTLY = (
     dict.fromkeys(("factorial", "gamma", "binomial"), 10**6)
-    | dict.fromkeys(("besseli", "marcum_q"), 10**3)
+    | dict.fromkeys(("besseli", "marcum_q", "zeta", "polygamma"), 10**3)
     | dict.fromkeys(
         ("gamma_p", "gamma_q", "gamma_p_inv", "gamma_q_inv", "beta_i", "beta_i_inv", "beta_ic_inv"), 10**7
     )

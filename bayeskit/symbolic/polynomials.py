@@ -11,6 +11,7 @@ from sympy import Add, Basic, Expr, Mul, Pow, cancel, exp, factor, factor_terms,
 
 _HIGHEST_DEGREE = 32
 _MOST_TERMS = 4000
+_MOST_BITS = 400  # of a coefficient: factoring looks for a prime beyond it
 
 
 def is_modest(expr: Basic) -> bool:
@@ -40,7 +41,7 @@ def cancelled(expr: Expr) -> Expr:
 def _extent(expr: Basic) -> tuple[int, int] | None:
     """Bounds on the degree and on the number of terms. None if either is too high, here or in a part."""
     extents = [extent for argument in expr.args if (extent := _extent(argument)) is not None]
-    if len(extents) < len(expr.args):
+    if len(extents) < len(expr.args) or (expr.is_Rational and (expr.p * expr.q).bit_length() > _MOST_BITS):
         return None
     degrees, counts = zip(*extents, strict=True) if extents else ((), ())
     if isinstance(expr, Add):

@@ -142,3 +142,12 @@ def test_a_recapture_count_limits_the_population():
     sizes = np.arange(100, 5001)
     expected = np.average(sizes, weights=stats.hypergeom.pmf(3, sizes, 100, 80))
     assert model.posterior(y=3).mean() == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [([np.ma.array([1, 2, 3], mask=[0, 1, 0])], "masked"), (bytearray(b"123"), "real number")],
+)
+def test_what_numpy_would_misread_is_refused(x, message):
+    with pytest.raises(DataError, match=message):
+        Model("r ~ Gamma(2, rate=1); x[i] ~ Exponential(rate=r)").posterior(x=x)

@@ -117,3 +117,8 @@ def test_a_power_less_one_is_compiled_with_its_digits(point):
 def test_terms_that_cancel_beyond_every_precision_are_not_taken_for_zero(text):
     with pytest.raises(bk.ConvergenceError, match="does not settle"):
         exact(parse_expression(text), {"z": 3000.0})
+
+
+def test_a_tower_of_exponentials_is_refused():
+    with pytest.raises(bk.ConvergenceError, match="cannot evaluate"):
+        exact(parse_expression("exp(exp(exp(exp(z))))"), {"z": 5.0})

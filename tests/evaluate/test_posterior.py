@@ -383,3 +383,22 @@ def test_the_users_strict_error_settings_do_not_reach_our_arithmetic():
     post = bk.Model("p ~ Beta(1, 1); y ~ Binomial(5000, p)").posterior(y=[2500, 5000])
     with np.errstate(all="raise"), special.errstate(all="raise"):
         assert post.pdf(1e-3).tolist() == post.sf(900).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("route", ["auto", "quadrature"])
+def test_the_data_can_cancel_the_pole_of_a_prior(route):
+    with bk.options(route=route):
+        post = bk.Model("r ~ Gamma(a, rate=b); x[i] ~ Poisson(r)").posterior(a=0.0167, b=5.61, x=[3, 7, 50])
+    assert post.pdf(0) == 0
+
+
+@pytest.mark.parametrize("stranger", ["z", "a"])
+def test_an_event_takes_values_for_its_own_symbols_only(stranger):
+    post = bk.Model("r ~ Gamma(a, rate=1)").posterior(a=2)
+    with pytest.raises(bk.DataError, match=f"{stranger} is not a symbol"):
+        post.probability("r > a", **{stranger: 5})
+
+
+def test_a_typed_integral_is_refused_by_name():
+    with pytest.raises(bk.ConvergenceError, match="Integral"):
+        bk.Model("r ~ Gamma(2, rate=1)").posterior().probability("r < Integral(exp(-k^2), (k, 0, 1))")

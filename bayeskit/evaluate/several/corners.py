@@ -52,7 +52,9 @@ def corners(
     try:
         systems = _systems(formula, support, tuple(regions))
     except NotCompilable as error:
-        raise ConvergenceError(f"an event in several unknowns cannot hold the function {error}.") from None
+        raise ConvergenceError(
+            f"an event in several unknowns cannot hold the function {error.args[0]}."
+        ) from None
     sides = {}
     for y, (axis, start, end) in regions.items():
         sides[f"start of {y}"], sides[f"end of {y}"] = axis.point(np.array([start, end]))[0]

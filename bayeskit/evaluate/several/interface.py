@@ -12,7 +12,7 @@ from sympy import Add, Basic, Expr, MatrixSymbol, Symbol
 from bayeskit.derive.elimination import Integrand
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, DataError, ImproperPosteriorError, ModelError
-from bayeskit.evaluate.arguments import check_draws, indicator_of
+from bayeskit.evaluate.arguments import check_draws, indicator_of, own_values
 from bayeskit.evaluate.keywords import as_numbers
 from bayeskit.evaluate.posterior import Posterior, log_prior_total
 from bayeskit.evaluate.several.solver import Solver
@@ -24,7 +24,6 @@ from bayeskit.notation.vectors import components
 from bayeskit.options import current
 from bayeskit.symbolic.measure import Measure
 from bayeskit.symbolic.parse import is_scalar, parse_expression, suggestion
-from bayeskit.symbolic.parse_tokens import canonical_name
 
 PARTIAL_MODE = "the mode of some of the unknowns is not computed. Ask for all of them, or for one."
 
@@ -309,18 +308,13 @@ class JointPosterior:
         return np.stack([question(self._marginal(x)) for x in symbols], axis=-1)
 
     def _expect(self, function: Expr, keywords: Mapping[str, Any]) -> Any:
-        more = {canonical_name(name): as_numbers(name, value) for name, value in keywords.items()}
         wanted = {name_of(x): x for x in leaves(function) - set(self._symbols)}
         for name, x in wanted.items():
             if not x.is_Symbol or x.is_Indexed:
                 raise ModelError(
                     f"a function of the unknowns cannot hold the array {name}. Write its numbers as a list."
                 )
-            if name not in more and name not in self._values:
-                raise DataError(f"{name} has no value: pass it as a keyword.{suggestion(name, self._names)}")
-        for name in more:
-            if name not in wanted or name in self._values:
-                raise DataError(f"{name} is not a symbol that {function} still needs.")
+        more = own_values(keywords, wanted, self._values, self._names)
         shape = np.broadcast_shapes(self.shape, *map(np.shape, more.values()))
         values = replace(self._values.with_(more), shape=shape)
         many = sum(function.has(x) for x in self._symbols) > 3 and function.is_polynomial(*self._symbols)

@@ -43,7 +43,7 @@ class _Compiled:
             self._inside = lowered(And(*integrand.support))
         except NotCompilable as error:
             raise ModelError(
-                f"with several unknowns, the function {error} of an unknown is not available."
+                f"with several unknowns, the function {error.args[0]} of an unknown is not available."
             ) from None
         [self._density] = substituted(
             [self._density], {lowered(name): lowered(scale) for scale, name in scales.items()}
