@@ -12,7 +12,7 @@ from bayeskit.compile.derivative import COMPARISONS
 from bayeskit.compile.graph import ONE, ZERO, Node, apply, constant, in_order, select, times
 from bayeskit.compile.rounding import Error, rounding_error
 
-_LOGS = ("log", "log1p", "softplus", "loggamma")
+_LOGS = ("log", "log1p", "softplus", "loggamma", "polygamma")
 
 
 class _Pair(NamedTuple):
@@ -80,6 +80,9 @@ def _of_operation(op: str, *operands: _Pair) -> _Pair:
             leading = _product(_sum(a, _Pair(constant(-0.5))), _of_operation("log", a))
             rest = apply("stirling", a.rounded()) + math.log(2 * math.pi) / 2
             return _sum(_of_operation("sub", leading, a), _whole(rest))
+        case "polygamma" if a.head is ZERO:
+            rest = apply("stirling_slope", b.rounded()) - 0.5 / b.rounded()
+            return _sum(_of_operation("log", b), _whole(rest))
         case "select":
             return _Pair(*(select(a.head, *parts) for parts in zip(operands[1], b, strict=True)))
     return _whole(apply(op, *(operand.rounded() for operand in operands)))

@@ -20,6 +20,7 @@ SILENT = frozenset(("erfc", "gamma_p", "gamma_q", "beta_i", "beta_ic"))
 STEEP = SILENT | {"pow", "exp", "logistic"}
 _QUANTILES = frozenset(("gamma_p_inv", "gamma_q_inv", "beta_i_inv", "beta_ic_inv"))
 UNBOUNDED = STEEP | _QUANTILES | {"mul", "mul0", "div", "square", "softplus", "zeta"}
+_GRADUAL = frozenset(("mul", "mul0", "div", "square", "pow", "exp"))  # these underflow a digit at a time
 _CAN_HIDE_OVERFLOW = frozenset(("div", "pow", "sqrt", "log1p"))
 # These change, relatively, by at most a few times the relative change in their operands.
 _WELL_CONDITIONED = frozenset(("sqrt", "atan", "tanh", "erf", "stirling", "stirling_slope", "iv_ratio"))
@@ -63,7 +64,8 @@ def _out_of_range(node: Node) -> Node:
     factors = [abs(arg) > 0 for arg in node.args] if node.op in ("mul", "mul0", "div", "square") else [ONE]
     if node.op == "pow":
         factors = [abs(node.args[0]) > 0]
-    lost = select(abs(node) < TINY, TINY, select(abs(node) < math.inf, 0, math.nan))
+    gap = TINY / 2**46 if node.op in _GRADUAL else TINY
+    lost = select(abs(node) < TINY, gap, select(abs(node) < math.inf, 0, math.nan))
     finite = [abs(arg) < math.inf for arg in node.args]
     for factor in (*factors, *finite):
         lost = times(factor, lost)

@@ -77,6 +77,7 @@ class Terms:
         self._unknowns, self._unbounded = unknowns, unbounded
         self._coefficients: dict[tuple[Expr, Basic | None], list[Expr]] = {}
         self._collect(logs_apart(expr, unknowns), S.One, None)
+        self._pair_off()
 
     @property
     def constant(self) -> Expr:
@@ -92,6 +93,19 @@ class Terms:
             if function != 1 and term != 0:
                 terms.append(Sum(term, limits) if limits else term)
         return Add(*terms, evaluate=False)
+
+    def _pair_off(self) -> None:
+        """k t - k log(e^c + e^t) cancels where t is large, and so is written as -k softplus(c - t)."""
+        for (function, limits), weights in list(self._coefficients.items()):
+            t = next((x for x in self._unknowns if x in function.args), None)
+            if limits or t is None or name(function) not in ("softplus", "logaddexp"):
+                continue
+            opposite = Add.make_args(-Add(*weights))
+            linear = Add.make_args(Add(*self._coefficients.get((t, None), ())))
+            shared = Add(*(k for k in linear if k in opposite and k.free_symbols))
+            if not (c := Add(*function.args) - t).has(*self._unknowns):
+                for each, weight in ((t, -shared), (function, shared), (softplus(c - t), -shared)):
+                    self._add(each, weight, None)
 
     def _collect(self, expr: Expr, coefficient: Expr, limits: Basic | None) -> None:
         if expr.is_Add:

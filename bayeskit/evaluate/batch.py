@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeskit.errors import BayeskitError
 from bayeskit.evaluate.values import Values
 
 Floats = NDArray[np.float64]
 Rows = slice | NDArray[np.intp]
 
+PART = 1 << 18  # rows; a larger batch goes `by_parts`
 _worker = threading.local()
 
 
@@ -154,6 +157,22 @@ def in_chunks(work: Callable[[Rows], None], rows: Rows, size: int, threads: int 
         called_off.set()
         pool.shutdown(cancel_futures=True)
     return None
+
+
+def by_parts(work: Callable[[NDArray[np.intp]], Any], values: Values, shape: tuple[int, ...]) -> Floats:
+    """A result that takes several arrays to work out, from a part of the flattened batch at a time."""
+    result = np.empty(math.prod(shape))
+    width = max((np.shape(values[name])[-1] for name in values.axes if name in values.known), default=1)
+    for start in range(0, len(result), size := max(1, PART // width)):
+        try:
+            result[start : start + size] = work(np.arange(start, min(start + size, len(result))))
+        except BayeskitError as error:
+            if index := re.match(r"at index \[(\d+)\]: ", message := str(error)):
+                error.args = (
+                    Batch({}, (), shape=shape).place(start + int(index[1])) + message[index.end() :],
+                )
+            raise
+    return values.mask(result.reshape(shape))
 
 
 def shaped(flat: NDArray[Any], shape: tuple[int, ...]) -> Any:

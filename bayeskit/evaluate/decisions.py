@@ -1,5 +1,6 @@
 """Bayes estimates and expected losses, as numbers."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from bayeskit.derive.estimators import Questions
 from bayeskit.derive.pieces import first_switch
 from bayeskit.derive.risk import DECISION
 from bayeskit.errors import DataError, UndefinedError
+from bayeskit.evaluate.batch import PART, by_parts
 from bayeskit.evaluate.checks import first
 from bayeskit.evaluate.expected_loss import ExpectedLoss
 from bayeskit.evaluate.keywords import as_numbers
@@ -26,18 +28,31 @@ def expected_loss(post: "Posterior", loss: Any, decision: Any, values: Mapping[s
     if post.options.on_error == "raise" and not np.isfinite(decision).all():
         raise DataError("the decision must be a finite number.")
     risk = ExpectedLoss.of(post, loss, values)
-    return post.values.mask(as_number(risk.mean_of(risk.cost, decision, post)))
+    if math.prod(risk.shape) <= PART or np.shape(decision) not in ((), risk.shape):
+        return post.values.mask(as_number(risk.mean_of(risk.cost, decision, post)))
+
+    def work(rows: Any) -> Any:
+        part = risk.rows(rows)
+        return part.mean_of(part.cost, np.broadcast_to(decision, risk.shape).flat[rows], part.post)
+
+    return by_parts(work, post.values, risk.shape)
 
 
 def estimate(post: "Posterior", loss: Any, values: Mapping[str, Any]) -> Any:
     """The decision with the least expected loss. ``values`` holds the loss's own symbols."""
     risk = ExpectedLoss.of(post, loss, values)
+    if math.prod(risk.shape) <= PART:
+        return _best(risk)
+    return by_parts(lambda rows: _best(risk.rows(rows)), post.values, risk.shape)
+
+
+def _best(risk: ExpectedLoss) -> Any:
     best = _from_summaries(risk)
     best = _from_parabola(risk) if best is None else best
     best = global_minimum(risk) if best is None else best
     # Log odds are rightly infinite for a label that is certain.
     failed = np.isnan(best) if risk.loss.labels else ~np.isfinite(best)
-    if failed.any() and post.options.on_error == "raise":
+    if failed.any() and risk.post.options.on_error == "raise":
         place = f"at index {list(first(failed))}: " if np.ndim(failed) else ""
         raise UndefinedError(
             f"{place}no decision is best under {risk.loss}: the expected loss is infinite, "

@@ -1,6 +1,5 @@
 """The region of highest density that holds a given mass."""
 
-import math
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -26,19 +25,21 @@ _MOST_POINTS = 10**7
 def regions_of(post: "Posterior", route: Route, mass: float) -> NDArray[np.object_]:
     """The region of each row of a batch."""
     sound = np.ravel(np.isfinite(post.mode()))
-    ends, regions = np.full((len(sound), 2), np.nan), np.empty(len(sound), object)
+    regions, unsolved = np.empty(len(sound), object), list[int]()
 
     def work(rows: Rows) -> None:
-        with np.errstate(all="ignore"):
-            ends[rows] = _shortest_intervals(route, rows, mass)
-
-    in_chunks(work, np.flatnonzero(sound), _CHUNK, post.options.threads)
-    for row, (low, high) in enumerate(ends.tolist()):
-        regions[row] = [(low, high)]
-        if sound[row] and math.isnan(low):
-            single = post.given(post.values.row(np.unravel_index(row, post.shape)))
+        ends, own = np.full((count(rows), 2), np.nan), indices(rows)
+        if sound[rows].any():
             with np.errstate(all="ignore"):
-                regions[row] = _highest_density(single, route.outline(row), mass)
+                ends[sound[rows]] = _shortest_intervals(route, own[sound[rows]], mass)
+        regions[rows] = np.fromiter(([(low, high)] for low, high in ends.tolist()), object)
+        unsolved.extend(own[sound[rows] & np.isnan(ends[:, 0])])
+
+    in_chunks(work, slice(0, len(sound)), _CHUNK, post.options.threads)
+    for row in sorted(unsolved):
+        single = post.given(post.values.row(np.unravel_index(row, post.shape)))
+        with np.errstate(all="ignore"):
+            regions[row] = _highest_density(single, route.outline(row), mass)
     return regions.reshape(post.shape)
 
 

@@ -25,7 +25,7 @@ from bayeskit.evaluate.arguments import (
     own_values,
 )
 from bayeskit.evaluate.atoms import Atoms
-from bayeskit.evaluate.batch import Batch, Floats, Rows, in_chunks, indices
+from bayeskit.evaluate.batch import PART, Batch, Floats, Rows, by_parts, in_chunks, indices
 from bayeskit.evaluate.closed import ClosedForm
 from bayeskit.evaluate.containers import Layout, keeps_containers
 from bayeskit.evaluate.expression import names_in
@@ -198,14 +198,21 @@ class Posterior:
     def laplace(self) -> LaplaceApproximation:
         """The normal approximation at the mode, which must be a smooth peak inside the support."""
         mode = self.mode()
-        curvature = curvature_at(self.measure, self.values, mode)
+        if np.size(mode) <= PART:
+            curvature = curvature_at(self.measure, self.values, mode)
+        else:
+            curvature = by_parts(
+                lambda rows: curvature_at(self.measure, self.values.part(rows), mode.flat[rows]),
+                self.values,
+                self.shape,
+            )
         if self.options.on_error == "raise" and (flat := np.flatnonzero(np.isnan(curvature))).size:
             raise UndefinedError(
                 f"{self._place(flat[0])}there is no Laplace approximation: the mode of "
                 f"{self.measure.variable}, {np.ravel(mode)[flat[0]]:g}, is not a smooth peak of a density "
                 "inside its support."
             )
-        return LaplaceApproximation(mode, 1 / curvature)
+        return LaplaceApproximation(mode, _overwritten(np.reciprocal, curvature))
 
     def sample(self, size: int, rng: Any = None, /) -> Any:
         """Independent draws, along a new first axis. `rng` is a NumPy generator or a seed."""

@@ -66,3 +66,13 @@ def test_the_evidence_of_a_flat_prior_is_the_same_for_every_count():
     n = 10.0 ** np.arange(1, 13)
     post = bk.Model("p ~ Beta(1, 1); y ~ Binomial(n, p)").posterior(n=n, y=np.round(n / 3))
     assert post.log_evidence() == pytest.approx(-np.log1p(n), abs=1e-10)
+
+
+def test_close_digammas_and_underflows_stay_in_compiled_code():
+    values = {"n": np.array([2000.0, 1e7])}
+    for text, expected in (
+        ("polygamma(0, n + 1) - polygamma(0, n)", 1 / values["n"]),
+        ("(n + 1)/2^n", [0, 0]),
+    ):
+        found, _ = Evaluator(parse_expression(text)).vouched(Batch(values, values), slice(0, 2))
+        assert found == pytest.approx(expected, rel=1e-10, abs=0)

@@ -89,3 +89,27 @@ def test_the_statistics_of_millions_of_samples_are_not_kept():
     finally:
         tracemalloc.stop()
     assert spare < means.nbytes / 2 and means.min() == means.max() == 9 / 4
+
+
+def test_decisions_and_curvatures_come_in_parts():
+    y = np.linspace(-3, 3, 3_000_000, dtype=np.float32).reshape(3, -1)
+    post = bk.Model("m ~ Normal(0, 1); y ~ Normal(m, 1)").posterior(y=y)
+    for question, expected in (
+        (lambda: post.estimate(bk.Linex("c"), c=2), y.astype(float) / 2 - 0.5),
+        (lambda: post.expected_loss(bk.Squared(), y), y.astype(float) ** 2 / 4 + 0.5),
+        (lambda: post.laplace().var, 0.5),
+    ):
+        tracemalloc.start()
+        try:
+            found = question()
+            assert tracemalloc.get_traced_memory()[1] < 3.5 * found.nbytes
+        finally:
+            tracemalloc.stop()
+        assert np.abs(found - expected).max() < 1e-9
+
+
+def test_a_failure_in_a_later_part_names_its_own_row():
+    rates = np.full((2, 150_000), 3.0)
+    rates[1, 140_000] = 0.5
+    with pytest.raises(bk.UndefinedError, match=r"at index \[1, 140000\]"):
+        bk.Model("r ~ Gamma(2, rate=b)").posterior(b=rates).estimate(bk.Linex(-1))

@@ -402,3 +402,16 @@ def test_an_event_takes_values_for_its_own_symbols_only(stranger):
 def test_a_typed_integral_is_refused_by_name():
     with pytest.raises(bk.ConvergenceError, match="Integral"):
         bk.Model("r ~ Gamma(2, rate=1)").posterior().probability("r < Integral(exp(-k^2), (k, 0, 1))")
+
+
+@pytest.mark.parametrize(("k", "y"), [(1, 300_000), (5, 10**9), (10**6, 3)])
+def test_an_overdispersed_count_in_its_mean_keeps_its_digits(k, y):
+    post = bk.Model("r ~ LogNormal(0, sd=4); y ~ NegativeBinomial(k, k/(k + r))").posterior(k=k, y=y)
+    with mp.workdps(30):
+
+        def weight(t):
+            return mp.exp(-t * t / 32 - y * mp.log1p(k * mp.exp(-t)) - k * mp.log1p(mp.exp(t) / k))
+
+        peak, nodes = weight(mp.log(y)), mp.linspace(mp.log(y) - 15, mp.log(y) + 35, 26)
+        total, first = (mp.quad(lambda t, n=n: mp.exp(n * t) * weight(t) / peak, nodes) for n in (0, 1))
+    assert post.mean() == pytest.approx(float(first / total), rel=1e-9)
