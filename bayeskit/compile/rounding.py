@@ -166,8 +166,8 @@ def _of_function(node: Node, errors: list[Error]) -> Error:
             own = Error(0.0, own.absolute)
         if own != Error():
             # No formula for this derivative is at hand. That of the log of the function is about the depth
-            # of its tail, plus the root of the parameter, for each relative change in the parameter.
-            depth = 40 * (1 + apply("sqrt", abs(parameter))) + 700
+            # of its tail, plus the root of the least parameter, for each relative change in a parameter.
+            depth = 40 * (1 + apply("sqrt", abs(apply("min", node.args[0], node.args[-2])))) + 700
             absolute += times(times(own.of(parameter), 1 / abs(parameter)) * depth, abs(node))
     return Error(relative, absolute)
 

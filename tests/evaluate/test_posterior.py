@@ -415,3 +415,15 @@ def test_an_overdispersed_count_in_its_mean_keeps_its_digits(k, y):
         peak, nodes = weight(mp.log(y)), mp.linspace(mp.log(y) - 15, mp.log(y) + 35, 26)
         total, first = (mp.quad(lambda t, n=n: mp.exp(n * t) * weight(t) / peak, nodes) for n in (0, 1))
     assert post.mean() == pytest.approx(float(first / total), rel=1e-9)
+
+
+@pytest.mark.parametrize("failures", [0, 1, 2])
+def test_a_tail_of_a_proportion_within_1e_9_of_one(failures):
+    n, x = 806_557_102, 1 - 1e-9
+    post = bk.Model("p ~ Beta(a, a); y ~ Binomial(n, p)").posterior(a=1, n=n, y=n - failures)
+    with mp.workdps(40):
+        below = sum(
+            mp.binomial(n + 1, k) * (1 - mp.mpf(x)) ** k * mp.mpf(x) ** (n + 1 - k)
+            for k in range(failures + 1)
+        )
+    assert (post.cdf(x), post.sf(x)) == approx((float(below), float(1 - below)), rel=1e-10)
