@@ -45,7 +45,10 @@ sanitize plain-libm: $(VENV)/.extra-test
 	git ls-files -z | xargs -0 tar cf - | tar xf - -C build/$@
 	$(BIN)/pip install -q Cython "setuptools>=77"
 	cd build/$@ && $(BUILD) $(abspath $(BIN))/python setup.py -q build_ext --inplace -j2
-	cd build/$@ && $(RUN) PYTHONPATH=$$PWD $(abspath $(BIN))/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+	@# The other programs that the tests call do not survive a preloaded sanitizer.
+	mkdir build/$@/bin && for tool in $$(which ps pdflatex); do \
+		printf '#!/bin/sh\nLD_PRELOAD= exec %s "$$@"\n' $$tool | install /dev/stdin build/$@/bin/$${tool##*/}; done
+	cd build/$@ && $(RUN) PATH="$$PWD/bin:$$PATH" PYTHONPATH=$$PWD $(abspath $(BIN))/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
