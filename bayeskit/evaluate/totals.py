@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Indexed
+from sympy import Basic, Indexed, MatrixSymbol
 
 from bayeskit.derive.joint import Joint
 from bayeskit.errors import BayeskitError, ImproperPosteriorError, ModelError
@@ -82,6 +82,8 @@ def _unproved(joint: Joint) -> Iterator[tuple[Variable, Measure]]:
         laws = [variable.law] if whole and not isinstance(variable.law, Mixture) else []
         for law in (law for law in (*laws, *_parts(variable.law)) if not law.normalised):
             measure = law.map(unindexed).bind(x).measure(x)  # type: ignore[attr-defined]
+            if any(part.has(MatrixSymbol) for part in measure.formulas):
+                continue  # It is tried once the model is written out in scalars.
             match = normalise(measure, joint.facts.conditions)
             if match is None or tidy(match.log_total) != 0:
                 yield variable, measure

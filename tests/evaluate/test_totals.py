@@ -45,3 +45,12 @@ def test_one_that_does_so_only_for_some_values_is_checked_at_each_call():
     assert model.posterior(x=0, c=0.5).mean() == pytest.approx(0, abs=1e-10)
     with pytest.raises(ModelError, match="totals 0.5"):
         model.posterior(x=0, c=2)
+
+
+def test_a_typed_law_of_a_regression_must_total_one_too():
+    text = "b ~ MultivariateNormal([0, 0], eye(2)); y[i] ~ Density(exp({} - y*exp(X[i] @ b)), 0, oo)"
+    data = {"X": [[1, 0], [0, 1]], "y": [1, 1]}
+    with pytest.raises(ModelError, match="must total one"):
+        Model(text.format(0)).posterior(**data)
+    # Each coefficient's log-density is b - exp(b) - b^2/2, which is level at zero.
+    assert Model(text.format("X[i] @ b")).posterior(**data).mode() == pytest.approx([0, 0], abs=1e-8)

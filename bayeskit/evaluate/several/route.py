@@ -13,6 +13,7 @@ from bayeskit.derive.linear import LinearModel, linear_model
 from bayeskit.errors import ModelError
 from bayeskit.evaluate.binding import Values, bind
 from bayeskit.evaluate.listing import SAMPLERS, written_out
+from bayeskit.evaluate.totals import check_totals
 from bayeskit.notation.declaration import name_of
 from bayeskit.options import current
 
@@ -43,7 +44,8 @@ def posterior_of(joint: Joint, values: Values) -> Any:
         return found[0] if is_scalar else found
     if declaration.has_arrays:
         joint, keywords = written_out(declaration, values)
-        checked = bind(joint, keywords)
+        check_totals(joint)
+        check_totals(joint, checked := bind(joint, keywords))
         return posterior_of(joint, checked if values.bad is None else checked.failing(values.bad))
     if cell_counts(joint) is not None:
         return CellsPosterior(joint, values)
