@@ -2,6 +2,7 @@
 
 from timing import Row, race  # isort: skip
 
+import gc
 import os
 import re
 import subprocess
@@ -52,6 +53,7 @@ def first_numbers(rng):
         )
         found = {}
         jobs = {"ours": partial(ours, problem), "Numba": lambda problem=problem: by_numba(problem)()}
+        gc.collect()  # Each is timed once, and a full collection takes longer than either.
         times = race({name: partial(_keep, found, name, job) for name, job in jobs.items()}, rounds=1)
         np.testing.assert_allclose(found["ours"], found["Numba"], 1e-9, 1e-9)
         if k:
