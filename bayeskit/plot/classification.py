@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgba
 
 from bayeskit.decide import BayesClassifier, LikelihoodRatioTest
 from bayeskit.errors import DataError, ModelError
@@ -172,7 +172,7 @@ def _by_position(classifier: BayesClassifier, data: Mapping[Any, Any] | None) ->
 
 
 def _histogram(ax: Axes, sample: Any, area: float, colour: str, discrete: bool) -> None:
-    style: dict[str, Any] = {"facecolor": (colour, 0.12), "edgecolor": (colour, 0.6), "linewidth": 0.8}
+    style: dict[str, Any] = {"fc": to_rgba(colour, 0.12), "ec": to_rgba(colour, 0.6), "linewidth": 0.8}
     if discrete:
         points, counts = np.unique(sample, return_counts=True)
         ax.bar(points, area * counts / counts.sum(), np.diff(points).min(initial=1), **style)
