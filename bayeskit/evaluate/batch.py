@@ -159,11 +159,11 @@ def in_chunks(work: Callable[[Rows], None], rows: Rows, size: int, threads: int 
     return None
 
 
-def by_parts(work: Callable[[NDArray[np.intp]], Any], values: Values, shape: tuple[int, ...]) -> Floats:
+def by_parts(work: Callable[[Any], Any], values: Values, shape: tuple[int, ...], most: int = PART) -> Floats:
     """A result that takes several arrays to work out, from a part of the flattened batch at a time."""
     result = np.empty(math.prod(shape))
     width = max((np.shape(values[name])[-1] for name in values.axes if name in values.known), default=1)
-    for start in range(0, len(result), size := max(1, PART // width)):
+    for start in range(0, len(result), size := max(1, min(most, PART // width))):
         try:
             result[start : start + size] = work(np.arange(start, min(start + size, len(result))))
         except BayeskitError as error:

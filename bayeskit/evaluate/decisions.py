@@ -41,9 +41,12 @@ def expected_loss(post: "Posterior", loss: Any, decision: Any, values: Mapping[s
 def estimate(post: "Posterior", loss: Any, values: Mapping[str, Any]) -> Any:
     """The decision with the least expected loss. ``values`` holds the loss's own symbols."""
     risk = ExpectedLoss.of(post, loss, values)
-    if math.prod(risk.shape) <= PART:
+    # A search holds the slope at a few hundred decisions in each row, or at a few if the loss is convex.
+    is_searched = risk.loss.minimiser(Questions(risk.theta, ())) is None
+    most = PART // (1 if not is_searched else 8 if risk.loss.convex else 256)
+    if math.prod(risk.shape) <= most:
         return _best(risk)
-    return by_parts(lambda rows: _best(risk.rows(rows)), post.values, risk.shape)
+    return by_parts(lambda rows: _best(risk.rows(rows)), post.values, risk.shape, most)
 
 
 def _best(risk: ExpectedLoss) -> Any:
