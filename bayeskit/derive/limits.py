@@ -127,16 +127,21 @@ def _from_parts(expr: Expr, step: Symbol) -> Expr | None:
 
 
 def _at_centres(expr: Expr, step: Symbol) -> Expr:
-    """A product with each quantile of a gamma or a beta law replaced by its mean, if the shapes grow."""
+    """A product with each quantile of a gamma or a beta law replaced by what it nears as the shapes grow."""
+
+    def growth(shape: Expr) -> Expr:
+        return (shape * step).expand().xreplace({step: S.Zero})
 
     def centre(part: Basic) -> Basic:
         if part.func not in (gamma_p_inv, gamma_q_inv, beta_i_inv) or part.args[-1].has(step):
             return part
-        total = sympy.Add(*part.args[:-1])
-        growth = (total * step).expand().xreplace({step: S.Zero})
-        if growth == 0 or growth.has(*_UNDEFINED):
+        first, total = part.args[0], sympy.Add(*part.args[:-1])
+        if growth(total) == 0 or growth(total).has(*_UNDEFINED):
             return part
-        return part.args[0] / total if part.func is beta_i_inv else total
+        if part.func is not beta_i_inv:
+            return total
+        # With only its second shape growing, a beta law stays as skewed as a gamma law.
+        return (gamma_p_inv(first, part.args[-1]) if growth(first) == 0 else first) / total
 
     factors = sympy.Mul.make_args(expr)
     return sympy.Mul(*(1 / centre(f.base) if f.is_Pow and f.exp == -1 else centre(f) for f in factors))

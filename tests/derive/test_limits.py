@@ -29,3 +29,8 @@ def test_a_limit_is_right_and_checked(source, question, limit, values, expected)
         found = getattr(bk.Model(source).derive(), question)().limit(*limit)
     assert found(**values) == pytest.approx(expected, rel=1e-12)
     assert found.verify(), found.verify()
+
+
+def test_a_beta_quantile_with_one_shape_fixed_tends_to_a_gamma_quantile():
+    limit = bk.Model("m ~ Uniform(0, N); y ~ Binomial(N, m/N)").derive().median().limit("N")
+    assert limit(y=[0, 2]) == pytest.approx([0.6931471805599453, 2.674060313723560], rel=1e-12)
