@@ -1,7 +1,7 @@
 """Settings, which an object captures when it is made."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -52,7 +52,8 @@ def current() -> Options:
     return _current.get()
 
 
-def options(**settings: Any) -> AbstractContextManager[Options]:
+@contextmanager
+def options(**settings: Any) -> Iterator[Options]:
     """Change settings for the objects made inside a ``with`` block.
 
     Parameters
@@ -78,4 +79,5 @@ def options(**settings: Any) -> AbstractContextManager[Options]:
     for name in settings:
         if name not in known:
             raise ModelError(f"there is no option {name}. The options are {', '.join(known)}.")
-    return current().in_force(**settings)
+    with current().in_force(**settings) as changed:
+        yield changed
