@@ -27,7 +27,7 @@ def is_log_concave(integrand: Integrand) -> bool:
     True
     """
     unknowns = integrand.unknowns
-    if any(space.atoms or space.lattice for space in integrand.spaces):
+    if any(space.is_summed for space in integrand.spaces):
         return False
     if not all(is_inequality(r) and is_linear(r.lhs - r.rhs, unknowns) for r in integrand.support):
         return False

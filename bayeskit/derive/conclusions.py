@@ -44,7 +44,7 @@ def working_for(
     """The line from which a closed quantile or mode is read."""
     measure, d = summaries.measure, summaries.root
     x = measure.variable
-    if measure.atoms or measure.lattice or not measure.has_density:
+    if measure.is_summed or not measure.has_density:
         return
     if question == "quantile":
         cdf = summaries.assuming(d > measure.lower, d < measure.upper).cdf(d).expr

@@ -212,7 +212,7 @@ def _window(width: Expr, summaries: Summaries, given: tuple[Expr, ...]) -> Decis
     measure, d = summaries.measure, summaries.root
     x = measure.variable
     inside = steps.probability((x >= d - width) & (x <= d + width), given)
-    if measure.atoms or measure.lattice:
+    if measure.is_summed:
         result = Result(Eq(d, steps.extremum("argmax", inside, d), evaluate=False), root=d)
         return Decision(result, step("estimator", "The best window holds the most posterior mass."))
     sentence = "The best window holds the most mass. Unless it touches a limit, its ends are equally high:"

@@ -116,7 +116,7 @@ def _almost_surely(condition: Boolean, given: tuple[Boolean, ...]) -> bool:
 
 def _as_normal(measure: Measure) -> Any:
     """The completed square of a normal kernel on the whole line, or None."""
-    is_line = (measure.lower, measure.upper) == (-oo, oo) and not (measure.lattice or measure.atoms)
+    is_line = (measure.lower, measure.upper) == (-oo, oo) and not measure.is_summed
     return completed(measure.log_density, measure.variable) if is_line else None
 
 

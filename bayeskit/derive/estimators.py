@@ -207,6 +207,6 @@ def is_symmetric_peak(measure: Measure, centre: Expr, facts: Facts) -> bool:
 
 def _is_log_concave(measure: Measure, facts: Facts) -> bool:
     x, whole = measure.variable, Piece(measure.log_density, measure.lower, measure.upper)
-    if measure.atoms or measure.lattice or first_switch(measure.log_density, x) is not None:
+    if measure.is_summed or first_switch(measure.log_density, x) is not None:
         return False
     return facts.given(*whole.inside(x, False)).positive(-measure.log_density.diff(x, 2))

@@ -21,7 +21,7 @@ def pushed_forward(function: Expr, measure: Measure, image: Symbol, facts: Facts
     if function == x:
         return replace(measure, variable=image, log_density=measure.log_density.xreplace({x: image}))
     pieces = smooth_pieces(Piece(function, measure.lower, measure.upper), x, measure.lattice, facts)
-    if measure.atoms or measure.lattice or not pieces:
+    if measure.is_summed or not pieces:
         return None
     moving, masses = [piece for piece in pieces if piece.formula.has(x)], []
     for piece in (piece for piece in pieces if piece not in moving):

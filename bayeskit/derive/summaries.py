@@ -270,7 +270,7 @@ def level_point(measure: Measure, root: Symbol) -> Result:
     """The equation that an interior mode solves. For a discrete law there is only the notation."""
     x = measure.variable
     slope = slope_of(measure.log_density, x)
-    if measure.atoms or measure.lattice or not slope.has(x) or _jumps(measure):
+    if measure.is_summed or not slope.has(x) or _jumps(measure):
         height = exponential(measure.log_density) if not measure.atoms else steps.probability(x)
         return Result(Eq(root, steps.extremum("argmax", height, x), evaluate=False), root=root)
     return Result(Eq(tidy(slope).xreplace({x: root}), 0, evaluate=False), root=root)

@@ -21,6 +21,8 @@ from bayeskit.evaluate.values import as_number
 if TYPE_CHECKING:
     from bayeskit.evaluate.posterior import Posterior
 
+_SEARCHED_ROWS = PART // 256
+
 
 def expected_loss(post: "Posterior", loss: Any, decision: Any, values: Mapping[str, Any]) -> Any:
     """The posterior mean of a loss. ``values`` holds the loss's own symbols."""
@@ -41,12 +43,17 @@ def expected_loss(post: "Posterior", loss: Any, decision: Any, values: Mapping[s
 def estimate(post: "Posterior", loss: Any, values: Mapping[str, Any]) -> Any:
     """The decision with the least expected loss. ``values`` holds the loss's own symbols."""
     risk = ExpectedLoss.of(post, loss, values)
-    # A search holds the slope at a few hundred decisions in each row, or at a few if the loss is convex.
-    is_searched = risk.loss.minimiser(Questions(risk.theta, ())) is None
-    most = PART // (1 if not is_searched else 8 if risk.loss.convex else 256)
-    if math.prod(risk.shape) <= most:
+    size = math.prod(risk.shape)
+    if size <= _SEARCHED_ROWS or size <= (most := _rows_at_once(risk)):
         return _best(risk)
     return by_parts(lambda rows: _best(risk.rows(rows)), post.values, risk.shape, most)
+
+
+def _rows_at_once(risk: ExpectedLoss) -> int:
+    """A search holds the slope at a few hundred decisions in each row, or at a few if the loss is convex."""
+    if risk.loss.minimiser(Questions(risk.theta, ())) is not None:
+        return PART
+    return PART // 8 if risk.loss.convex else _SEARCHED_ROWS
 
 
 def _best(risk: ExpectedLoss) -> Any:

@@ -26,7 +26,7 @@ def _derivatives(measure: Measure) -> Routine:
 
 def curvature_at(measure: Measure, values: Values, mode: Any) -> Any:
     """Minus the second derivative, or NaN where the mode is not a smooth peak with a level top."""
-    if measure.atoms or measure.lattice:
+    if measure.is_summed:
         return np.nan * mode
     routine, series = _derivatives(measure), names_in(measure.log_density)[1]
     known = {name: values[name] for name in routine.names if name in values} | {str(BASE.label): mode}

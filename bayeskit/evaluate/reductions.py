@@ -39,8 +39,7 @@ class _Cut(NamedTuple):
 
     def at(self, route: Route, rows: Rows) -> Floats:
         points = evaluator(self.point).rows(route.batch(self.point), rows)[:, None]
-        has_masses = route.measure.lattice or route.measure.atoms
-        return np.nextafter(points, -np.inf) if self.before and has_masses else points
+        return np.nextafter(points, -np.inf) if self.before and route.measure.is_summed else points
 
 
 @lru_cache(maxsize=256)

@@ -183,12 +183,12 @@ def _root(risk: ExpectedLoss, low: Any, high: Any, wanted: Any, zero: float) -> 
     found, places = np.full(low.shape, np.nan), np.flatnonzero(wanted)
     if not places.size:
         return found
-    ends = low.ravel()[places], high.ravel()[places]
-    close = _TIE * np.nanmin([*(ends[1] - ends[0]), *_spread(risk).ravel()])
+    ends, spread = (low.ravel()[places], high.ravel()[places]), _spread(risk)
+    close = _TIE * np.nanmin([*(ends[1] - ends[0]), *spread.ravel()])
     with np.errstate(all="ignore"):
         result = find_root(slope, ends, args=(places,), tolerances={"xatol": close}, maxiter=400)
     # Between decisions that are as good as equal, the slope's sign is noise.
-    is_narrow = (high - low <= _TIE * _spread(risk)).ravel()[places]
+    is_narrow = (high - low <= _TIE * spread).ravel()[places]
     if not (result.success | is_narrow).all() and risk.post.options.on_error == "raise":
         raise ConvergenceError(
             f"the slope of the expected loss under {risk.loss} could not be followed to its root."

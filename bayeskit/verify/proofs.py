@@ -53,7 +53,7 @@ def _margins(point: Expr, lower: Expr, upper: Expr) -> list[Expr]:
 def is_density(measure: Measure, law: Scalar, given: tuple[Boolean, ...], pdf: Expr) -> Identities:
     """The formula has the measure's support, a constant ratio to it, and a primitive that rises by one."""
     x, facts = measure.variable, _interior(measure, given)
-    if measure.atoms or measure.lattice or not law.continuous or (cdf := law.cdf(x)) is None:
+    if measure.is_summed or not law.continuous or (cdf := law.cdf(x)) is None:
         return None
     limits = [facts.refine(end) for end in (measure.lower, measure.upper)]
     if limits != [facts.refine(end) for end in (law.lower, law.upper)]:
@@ -111,7 +111,7 @@ def _moments_by_parts(measure: Measure, facts: Facts, order: int) -> list[Expr] 
     ``E[x t + s] = 0``. For a linear ``t`` and a quadratic ``s`` these fix both moments, with no normaliser.
     """
     x = measure.variable
-    if measure.atoms or measure.lattice or not kernel_of(measure.log_density, x)[0]:
+    if measure.is_summed or not kernel_of(measure.log_density, x)[0]:
         return None
     score = cancelled(measure.log_density.diff(x))
     if not is_modest(score) or not score.is_rational_function(x):
@@ -166,7 +166,7 @@ def _undone(area: Expr) -> Expr:
 def is_mode(measure: Measure, given: tuple[Boolean, ...], claimed: Expr) -> Identities:
     """The log-density is strictly concave, and level at the formula, which lies in the support."""
     x, whole, facts = measure.variable, _whole(measure), _interior(measure, given)
-    if measure.atoms or measure.lattice or claimed.is_Piecewise:
+    if measure.is_summed or claimed.is_Piecewise:
         return None
     score = measure.log_density.diff(x)
     is_inside = all(map(Facts(given).positive, _margins(claimed, measure.lower, measure.upper)))
